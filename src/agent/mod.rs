@@ -1,0 +1,83 @@
+//! What an agent can do, written once for MCP and the command line.
+
+pub mod account;
+mod budget;
+pub mod client;
+pub mod home;
+mod identity;
+pub mod lenient;
+pub mod local_hub;
+mod seats;
+pub mod tools;
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+
+pub use identity::Identity;
+use parking_lot::Mutex;
+
+use self::{
+    client::{Client, Hubs},
+    home::Home,
+};
+use crate::protocol::{
+    LetterId, Result,
+    mailbox::{AckIn, AckOut},
+};
+
+/// One process that acts for agents. It does nothing until its first call, so that it starts at once.
+pub struct Session {
+    /// The error, if there is no home, is for the first call that needs one.
+    home: Result<Home>,
+    /// From `--as` or `KIZUNA_AGENT`.
+    pinned: Option<String>,
+    /// The agent's file that each of this process's conversations has used.
+    seats: Mutex<HashMap<String, PathBuf>>,
+    process: Mutex<Option<seats::Process>>,
+    hubs: Arc<Hubs>,
+}
+
+/// Who is calling.
+#[derive(Clone)]
+pub struct Conversation {
+    pub face: Face,
+    /// The agent host's name, or `cli`.
+    pub host: String,
+    /// The host's thread or session id.
+    pub id: Option<String>,
+    pub longest_wait: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Face {
+    /// Results are kept to a model's budget, and the conversation holds its agent.
+    Tool,
+    Command,
+}
+
+impl Session {
+    pub fn new(home: Result<Home>, act_as: Option<String>) -> Self {
+        let pinned = act_as.or_else(|| crate::os::variable("KIZUNA_AGENT"));
+        Session { home, pinned, seats: Mutex::default(), process: Mutex::default(), hubs: Arc::default() }
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pinned.is_some()
+    }
+
+    pub fn home(&self) -> Result<&Home> {
+        self.home.as_ref().map_err(Clone::clone)
+    }
+}
+
+/// Letters that a result shows. They count as read only once that result has been written out.
+pub struct Shown {
+    client: Client,
+    letters: Vec<LetterId>,
+}
+
+impl Shown {
+    pub async fn ack(&self) -> Result<()> {
+        let ack = AckIn { task_ids: self.letters.clone(), read: None };
+        self.client.post::<AckOut>("/api/v1/mailbox/ack", &ack).await.map(drop)
+    }
+}

@@ -1,0 +1,174 @@
+//! `kizuna_send`
+
+use http::Method;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{
+    Call, Tool, letter_id,
+    task::{self, Outcome},
+};
+use crate::{
+    agent::client::{Request, new_key},
+    protocol::{
+        Error, LetterId, Result,
+        agents::Presence,
+        letter::{Format, Kind, Priority, RawJson, State, Status, raw_json},
+        limits,
+        names::Address,
+        tasks::{ContentIn, SendIn, SendOut},
+    },
+};
+
+#[derive(Deserialize, JsonSchema, clap::Args)]
+pub struct SendLetter {
+    /// A name or id; "tag:NAME" for the least busy agent with that tag; "all" for a note
+    pub to: String,
+    /// All that the recipient needs: it cannot see your conversation
+    #[arg(default_value = "-", hide_default_value = true)]
+    pub body: String,
+    /// A few words
+    #[arg(long)]
+    pub title: Option<String>,
+    #[arg(long, help = "text, markdown or json")]
+    pub format: Option<Format>,
+    #[arg(long, help = "normal or high")]
+    pub priority: Option<Priority>,
+    /// The task fails after this: a span such as "30m", or an RFC 3339 time
+    #[arg(long)]
+    pub deadline: Option<String>,
+    /// An earlier task_id. If that is your own open task, this adds to it
+    #[arg(long)]
+    pub reply_to: Option<String>,
+    /// Only inform; no answer comes. Reaches every agent of a tag
+    #[arg(long)]
+    #[serde(default)]
+    pub note: bool,
+    /// Any unique text. Repeating the call with it sends nothing twice
+    #[arg(long)]
+    pub key: Option<String>,
+    /// Seconds to wait for the answer
+    #[arg(long)]
+    pub wait: Option<f64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Sent {
+    pub task_id: LetterId,
+    pub kind: Kind,
+    /// The recipient's name, or the address that reached several.
+    pub to: String,
+    /// Whether the recipient is there now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to_status: Option<Presence>,
+    /// Whom a note to several agents reached.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recipients: Vec<String>,
+    pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+impl Tool for SendLetter {
+    const NAME: &str = "send";
+    type Output = Sent;
+
+    async fn run(self, call: &mut Call<'_>) -> Result<Sent> {
+        let until = call.wait_until(self.wait);
+        let request = SendIn {
+            to: Some(self.to.clone()),
+            from: None,
+            content: ContentIn {
+                body: body(&self.body, self.format)?,
+                title: self.title,
+                format: self.format,
+                priority: self.priority,
+                deadline: self.deadline,
+            },
+            reply_to: self.reply_to.as_deref().map(|id| letter_id("reply_to", id)).transpose()?,
+            note: Some(self.note),
+            parent: None,
+        };
+        let accepted = submit(call, &request, self.key).await?;
+        let task_id = accepted.kind.task_of(accepted.task_id, accepted.reply_to);
+        let (to, to_status, recipients) = match &accepted.recipients[..] {
+            [one] if !self.note || matches!(Address::parse(&self.to), Address::Agent(_)) => {
+                (one.name.clone(), Some(one.status), Vec::new())
+            }
+            several => (self.to, None, call.budget.take_leading(several.iter().map(|one| one.name.clone()))),
+        };
+        let mut sent = Sent {
+            task_id,
+            kind: accepted.kind,
+            to,
+            to_status,
+            recipients,
+            status: accepted.status,
+            state: accepted.state,
+            outcome: Outcome::default(),
+        };
+
+        if sent.to_status.is_none() && sent.recipients.len() < accepted.recipients.len() {
+            call.hint(format!("It went to {} agents in all.", accepted.recipients.len()));
+        }
+        if sent.to_status.is_some_and(|status| status != Presence::Online) {
+            call.hint("The recipient is not online. The letter is stored, and it gets it when it is back.");
+        }
+        if sent.kind == Kind::Note {
+            return Ok(sent);
+        }
+        if self.wait.unwrap_or(0.0) <= 0.0 {
+            call.hint(format!(
+                "The answer will come as a letter. To wait for it: {}.",
+                task::how_to_wait(call, task_id)
+            ));
+            return Ok(sent);
+        }
+        // The letter is sent, so a wait that fails must not read as a send that did.
+        match task::watch(call, task_id, until, false).await {
+            Ok(view) => {
+                call.hints.retain(|_| view.state == Some(State::Submitted));
+                (sent.status, sent.state, sent.to_status) = (view.status, view.state, Some(view.to_status));
+                call.budget.take(&sent);
+                sent.outcome = task::outcome(call, view, 0, true);
+            }
+            Err(error) => call.hint(format!(
+                "The task was sent, but the wait failed: {error} To go on: {}.",
+                task::how_to_wait(call, task_id)
+            )),
+        }
+        Ok(sent)
+    }
+}
+
+/// JSON goes as an object or an array where that keeps every byte, and else as a string.
+fn body(text: &str, format: Option<Format>) -> Result<RawJson> {
+    limits::check_bytes("body", text, limits::CONTENT_BYTES)?;
+    if format == Some(Format::Json) {
+        let json: Box<RawValue> = serde_json::from_str(text)
+            .map_err(|error| Error::invalid("body", format!("is not JSON, as its format says: {error}")))?;
+        if json.get() == text && text.starts_with(['{', '[']) {
+            return Ok(json);
+        }
+    }
+    Ok(raw_json(&text))
+}
+
+pub(super) async fn submit(call: &mut Call<'_>, request: &SendIn, key: Option<String>) -> Result<SendOut> {
+    let key = key.unwrap_or_else(new_key);
+    limits::check_chars("key", &key, limits::KEY_CHARS)?;
+    if key.chars().any(char::is_control) {
+        return Err(Error::invalid("key", "must be one line, with no control characters"));
+    }
+    let sent = call.hub().await?.call(Request::new(Method::POST, "/api/v1/tasks", request).with_key(key.clone())).await;
+    sent.map_err(|error| match error.details.as_ref().and_then(|details| details["may_have_arrived"].as_bool()) {
+        Some(true) => error.and(format!(
+            "The letter may have been stored. Send it again with key {key:?}, and it cannot arrive twice."
+        )),
+        Some(false) => error.and("Nothing was sent."),
+        None => error,
+    })
+}

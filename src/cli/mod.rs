@@ -1,0 +1,211 @@
+//! The command line: it parses, calls `agent` or `hub`, and prints.
+
+mod demo;
+mod operate;
+mod render;
+mod selftest;
+mod throwaway;
+mod tools;
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::{
+    agent::{
+        Session,
+        home::Home,
+        local_hub,
+        tools::{directory::Directory, inbox::Inbox, join::Join, reply::Reply, send::SendLetter, task::Task},
+    },
+    hub::config::{DataArgs, HubArgs},
+    mcp,
+};
+
+const HOW_TO_START: &str = r#"Kizuna lets AI agents hand work to each other. With no arguments it is an MCP server, for an agent host to start.
+
+Add it to each agent's MCP servers, then tell each agent to join Kizuna:
+
+  { "mcpServers": { "kizuna": { "command": "kizuna" } } }
+
+  kizuna demo      watch two agents do a task
+  kizuna --help    every command"#;
+
+/// Lets AI agents hand work to each other, and never loses a letter in silence.
+///
+/// With no arguments, kizuna is an MCP server on stdio.
+#[derive(Parser)]
+#[command(name = "kizuna", version)]
+struct Cli {
+    /// Run a hub. `kizuna --hub --help` lists its options
+    #[arg(long)]
+    hub: bool,
+    /// Check the home, identity, hub, token and clock, and pass a real letter round
+    #[arg(long)]
+    selftest: bool,
+    /// Act as this agent [env: KIZUNA_AGENT]
+    #[arg(long = "as", global = true, value_name = "NAME", display_order = 100)]
+    act_as: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true, display_order = 101)]
+    json: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+/// Runs a hub: the directory, the durable queue, the relay and the audit.
+///
+/// KIZUNA_ADMIN_TOKEN and KIZUNA_DATABASE_URL are secrets, so they have no flags.
+#[derive(Parser)]
+#[command(name = "kizuna", override_usage = "kizuna --hub [OPTIONS]")]
+struct HubCli {
+    #[arg(long, hide = true)]
+    hub: bool,
+    #[command(flatten)]
+    args: HubArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch two real MCP servers do a task, on a throwaway hub
+    Demo,
+    /// Join under a name, or resume it
+    Join(Join),
+    /// List agents
+    Directory(Directory),
+    /// Send a task or a note. With no BODY, or with -, it is read from stdin
+    Send {
+        #[command(flatten)]
+        send: SendLetter,
+        #[command(flatten)]
+        text: tools::TextFile,
+    },
+    /// Read unread letters, and list open tasks
+    Inbox(Inbox),
+    /// Answer a task or a question. A MESSAGE of - is read from stdin
+    Reply {
+        #[command(flatten)]
+        reply: Reply,
+        #[command(flatten)]
+        text: tools::TextFile,
+    },
+    /// Check, wait for, cancel or retry the tasks that you sent
+    Task(Task),
+    /// Replace an agent's token and endpoint secret
+    Rotate,
+    /// Remove an agent from its hub for good. Its open tasks end
+    Leave,
+    /// Print a link that lets another machine join this hub
+    Invite(operate::Invite),
+    /// Verify, export or prune the audit
+    #[command(subcommand)]
+    Audit(operate::Audit),
+    /// Copy a hub's data to one file while it runs, or restore such a file
+    Backup(operate::Backup),
+    /// Move a stopped SQLite hub to the empty database in KIZUNA_DATABASE_URL
+    MoveToPostgres(DataArgs),
+    /// Stop the hub that runs on this machine
+    Stop(DataArgs),
+    #[command(name = local_hub::LAUNCHER, hide = true)]
+    Launch,
+}
+
+pub fn main() -> ExitCode {
+    match run() {
+        Ok(code) => code,
+        // Whoever closed the pipe has seen enough.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::FAILURE
+        }
+        Err(error) => {
+            eprintln!("kizuna: {}", render::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<ExitCode> {
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    let session = |act_as| Session::new(Home::locate().map_err(Into::into), act_as);
+    if words.is_empty() {
+        return serve_mcp(session(None));
+    }
+    // The hub's variables are read only for the hub, so that a bad one cannot break an agent.
+    let is_command = |word: &std::ffi::OsString| word.to_str().is_some_and(Command::has_subcommand);
+    if words.iter().take_while(|word| !is_command(word)).any(|word| word == "--hub") {
+        return operate::run_hub(parse::<HubCli>().args).map(|()| ExitCode::SUCCESS);
+    }
+
+    let Cli { selftest, act_as, json, command, .. } = parse();
+    let session = session(act_as);
+    match command {
+        None if selftest => return on_one_thread(selftest::run(&session, json)),
+        None => return serve_mcp(session),
+        Some(Command::Launch) => local_hub::launch(session.home()?),
+        Some(Command::Demo) => on_one_thread(demo::run()),
+        Some(Command::Join(join)) => return tools::run(&session, json, join, render::joined),
+        Some(Command::Directory(directory)) => return tools::run(&session, json, directory, render::listing),
+        Some(Command::Send { send, text }) => {
+            return tools::run(
+                &session,
+                json,
+                SendLetter { body: text.or(Some(send.body))?.unwrap_or_default(), ..send },
+                render::sent,
+            );
+        }
+        Some(Command::Inbox(inbox)) => return tools::run(&session, json, inbox, render::mail),
+        Some(Command::Reply { reply, text }) => {
+            return tools::run(&session, json, Reply { message: text.or(reply.message)?, ..reply }, render::replied);
+        }
+        Some(Command::Task(task)) => return tools::run(&session, json, task, render::followed),
+        Some(Command::Rotate) => on_one_thread(tools::rotate(&session, json)),
+        Some(Command::Leave) => on_one_thread(tools::leave(&session, json)),
+        Some(Command::Invite(invite)) => on_one_thread(invite.run(json)),
+        Some(Command::Audit(audit)) => return on_threads(audit.run(json)),
+        Some(Command::Backup(backup)) => on_threads(backup.run(json)),
+        Some(Command::MoveToPostgres(data)) => on_threads(operate::move_to_postgres(data, json)),
+        Some(Command::Stop(data)) => on_one_thread(operate::stop(data, json)),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+fn serve_mcp(session: Session) -> Result<ExitCode> {
+    match std::io::stdin().is_terminal() {
+        true => render::print(HOW_TO_START)?,
+        false => on_one_thread(mcp::serve_stdio(session))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Parses the arguments. A variable that is empty counts as unset, as compose files leave them.
+fn parse<T: CommandFactory + FromArgMatches>() -> T {
+    fn without_empty_variables(command: clap::Command) -> clap::Command {
+        let is_empty = |arg: &clap::Arg| arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+        command
+            .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
+            .mut_subcommands(without_empty_variables)
+    }
+    T::from_arg_matches(&without_empty_variables(T::command()).get_matches()).unwrap_or_else(|error| error.exit())
+}
+
+fn on_one_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    finish(tokio::runtime::Builder::new_current_thread(), work)
+}
+
+/// For whatever touches the store, which may block a thread.
+fn on_threads<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    finish(tokio::runtime::Builder::new_multi_thread(), work)
+}
+
+fn finish<T>(mut builder: tokio::runtime::Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = builder.enable_all().build()?;
+    let done = runtime.block_on(work);
+    // A pending read of stdin would keep an orderly shutdown waiting for ever.
+    runtime.shutdown_background();
+    done
+}

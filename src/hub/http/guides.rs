@@ -1,0 +1,99 @@
+//! What an agent reads or runs in order to join, with this hub's address and its invite filled in.
+
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    App,
+    extract::{Id, Query},
+    gate::{Caller, Role},
+    joining::closed_to_strangers,
+    reply::Text,
+};
+use crate::{
+    hub::{Hub, relay::invites::usable, store::Invite},
+    protocol::{Digest, Error, Result, VERSION},
+};
+
+const JOIN_MD: &str = include_str!("../../../join.md");
+const JOIN_SH: &str = include_str!("../../../install/join.sh");
+const PLAIN: &str = "text/plain; charset=utf-8";
+
+#[derive(Deserialize, JsonSchema)]
+pub struct TokenQuery {
+    /// An enroll token, or the token of an invite link.
+    pub token: Option<String>,
+}
+
+/// Sets the `HUB=` and `INVITE=` lines of a guide or a script.
+fn filled(template: &str, hub: &Hub, invite: &str) -> String {
+    let line = |name: &str, value: &str| format!("\n{name}={}\n", shlex::try_quote(value).unwrap_or_default());
+    template.replacen("\nHUB=https://hub.example.com\n", &line("HUB", &hub.public_url), 1).replacen(
+        "\nINVITE=''\n",
+        &line("INVITE", invite),
+        1,
+    )
+}
+
+fn markdown(hub: &Hub, invite: &str) -> Text {
+    Text::new("text/markdown; charset=utf-8", filled(JOIN_MD, hub, invite))
+}
+
+/// Checks a token without spending it.
+async fn look_up(hub: &Hub, token: &str) -> Result<Invite> {
+    usable(hub.store.read().await?.invite_with_token(Digest::of(token)).await?, hub.now())
+}
+
+pub async fn join_md(State(hub): App, caller: Caller) -> Result<Text> {
+    // It is also the contract that an invited agent is pointed to.
+    match hub.policy.self_register || !matches!(caller.role, Role::Anonymous) {
+        true => Ok(markdown(&hub, "")),
+        false => Err(closed_to_strangers()),
+    }
+}
+
+pub async fn invitation(State(hub): App, Id { id: token }: Id) -> Result<Text> {
+    look_up(&hub, &token).await?;
+    Ok(markdown(&hub, &token))
+}
+
+pub async fn join_sh(State(hub): App, Query(query): Query<TokenQuery>) -> Result<Text> {
+    match &query.token {
+        Some(token) => drop(look_up(&hub, token).await?),
+        None if !hub.policy.self_register => return Err(closed_to_strangers()),
+        None => {}
+    }
+    Ok(Text::new("text/x-shellscript; charset=utf-8", filled(JOIN_SH, &hub, &query.token.unwrap_or_default())))
+}
+
+pub fn link(hub: &Hub, token: &str) -> String {
+    format!("{}/join/{token}", hub.public_url)
+}
+
+/// The one sentence to paste to an agent. It names an agent by its id, which is safe inside a prompt.
+pub fn sentence(hub: &Hub, invite: &Invite, token: &str) -> String {
+    let name = invite.rekeys.as_ref().map_or("a name for yourself".to_owned(), |id| format!("name \"{id}\""));
+    let link = link(hub, token);
+    format!(
+        "Join our Kizuna hub: call kizuna_join with hub \"{link}\" and {name}, or, if you have no such tool, fetch that link and follow it."
+    )
+}
+
+pub fn prompt(hub: &Hub, invite: &Invite, token: &str) -> String {
+    format!("{}\n\nThe link works once, until {}.\n", sentence(hub, invite, token), invite.expires_at)
+}
+
+pub async fn install_prompt(State(hub): App, Query(query): Query<TokenQuery>) -> Result<Text> {
+    let token = query.token.filter(|token| !token.is_empty()).ok_or_else(|| Error::invalid("token", "is required"))?;
+    Ok(Text::new(PLAIN, prompt(&hub, &look_up(&hub, &token).await?, &token)))
+}
+
+pub async fn front_page(State(hub): App) -> Text {
+    let way_in = if hub.policy.self_register {
+        "To join, follow /join.md."
+    } else {
+        "To join, ask its operator for an invite link."
+    };
+    Text::new(PLAIN, format!("This is a Kizuna {VERSION} hub. {way_in} Its API is described at /openapi.json.\n"))
+}

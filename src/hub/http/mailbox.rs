@@ -1,0 +1,161 @@
+//! `/api/v1/mailbox`: an agent's letters, signed as they are fetched. No GET consumes one.
+
+use axum::extract::State;
+
+use super::{
+    App,
+    extract::{Body, Id, Me, Query},
+    reply::Json,
+    views::{display_name, fitting},
+    wait::Wait,
+};
+use crate::{
+    hub::{
+        Hub,
+        relay::{content, delivery},
+        store::{Agent, Letter, MailRange, Needs, Stage},
+    },
+    protocol::{
+        AgentId, Code, Error, LetterId, Result, ids::is_safe_id, limits, mailbox::*, paging::Window, signature,
+    },
+};
+
+pub async fn list(State(hub): App, Me(me): Me, Query(query): Query<MailboxQuery>) -> Result<Json<MailboxOut>> {
+    let mut wait = Wait::on(&hub, &me.id, &me.id, query.wait).await?;
+    loop {
+        // Boxed, so that a parked request holds none of its state.
+        let page = Box::pin(page(&hub, &me, &query)).await?;
+        if !page.items.is_empty() || !page.damaged.is_empty() || !wait.again().await? {
+            return Ok(Json(page));
+        }
+    }
+}
+
+async fn page(hub: &Hub, me: &Agent, query: &MailboxQuery) -> Result<MailboxOut> {
+    let window = Window { limit: query.limit.within(100, 500), offset: query.offset.0.unwrap_or(0) };
+    let range =
+        MailRange { after: LetterId(query.after.0.unwrap_or(0)), window, newest_first: query.view == View::All };
+    let mut reader = hub.store.read().await?;
+    let mailbox = reader.mailbox(&me.id).await?;
+    let (new, unread, open) = (
+        (Stage::New, mailbox.undelivered),
+        (Stage::Unread, mailbox.delivered_unread),
+        (Stage::Open, mailbox.unanswered),
+    );
+    let counted = match query.view {
+        View::Undelivered => vec![new],
+        View::Unread => vec![new, unread],
+        View::Open => vec![open],
+        View::All => vec![new, unread, open, (Stage::Done, reader.count_done(&me.id).await?)],
+    };
+    let stages: Vec<Stage> = counted.iter().filter(|(_, count)| *count > 0).map(|(stage, _)| *stage).collect();
+    let mut letters = reader.mail(&me.id, &stages, &range).await?;
+    let total = counted.iter().map(|(_, count)| count).sum::<i64>().max(letters.len() as i64);
+    letters.retain(|letter| !letter.erased);
+    letters.truncate(fitting(
+        letters.iter().map(|letter| letter.size),
+        query.max_bytes.within(limits::PAGE_BYTES, limits::PAGE_BYTES),
+    ));
+    drop(reader);
+
+    let (items, damaged) = signed(hub, me, &letters).await?;
+    let open = match query.open.within(0, 100).min(mailbox.unanswered) {
+        0 => Vec::new(),
+        limit => open_items(hub, &me.id, limit).await?,
+    };
+    Ok(MailboxOut {
+        agent_id: me.id.clone(),
+        total,
+        limit: window.limit,
+        items,
+        open_total: mailbox.unanswered,
+        open,
+        damaged,
+    })
+}
+
+/// The letters that are whole, and the ids of those that are not.
+async fn signed(hub: &Hub, me: &Agent, letters: &[Letter]) -> Result<(Vec<MailItem>, Vec<LetterId>)> {
+    let (mut items, mut damaged) = (Vec::with_capacity(letters.len()), Vec::new());
+    if letters.is_empty() {
+        return Ok((items, damaged));
+    }
+    let contents = hub.store.read().await?.contents(letters).await?;
+    let signed_at = hub.now();
+    let timestamp = signed_at.to_string();
+    for (letter, stored) in letters.iter().zip(contents) {
+        let sender = if letter.sender.is_agent() { hub.store.agent(&letter.sender).await? } else { None };
+        let Some(payload) =
+            stored.and_then(|stored| content::envelope(letter, &stored.json, sender.as_deref(), 1, &hub.public_url))
+        else {
+            let id = letter.id;
+            hub.store.write(async move |tx| delivery::damaged(tx, id).await).await?;
+            damaged.push(id);
+            continue;
+        };
+        items.push(MailItem {
+            seq: letter.id.0,
+            task_id: letter.id,
+            signature: signature::sign(&me.secret, &timestamp, payload.as_bytes()),
+            payload,
+            signed_at,
+            queued_at: letter.created_at,
+            state: if letter.stage.is_unread() { ReadState::Pending } else { ReadState::Read },
+            read_at: letter.read_at,
+            task_state: letter.state,
+        });
+    }
+    Ok((items, damaged))
+}
+
+async fn open_items(hub: &Hub, me: &AgentId, limit: i64) -> Result<Vec<OpenItem>> {
+    let range = MailRange { after: LetterId(0), window: Window { limit, offset: 0 }, newest_first: false };
+    let letters = hub.store.read().await?.mail(me, &[Stage::Open], &range).await?;
+    let mut items = Vec::new();
+    for letter in letters {
+        let title = hub.store.read().await?.summary(letter.id).await?.unwrap_or_default();
+        let from = display_name(hub, &letter.sender).await?;
+        items.push(OpenItem { task_id: letter.task_id(), letter_id: letter.id, kind: letter.kind, from, title });
+    }
+    Ok(items)
+}
+
+pub async fn show(State(hub): App, Me(me): Me, id: Id) -> Result<Json<MailItem>> {
+    let id = id.letter()?;
+    let letter = hub
+        .store
+        .read()
+        .await?
+        .letter(id)
+        .await?
+        .filter(|letter| letter.recipient == me.id)
+        .ok_or_else(|| Error::task_not_found(id))?;
+    if letter.stage == Stage::Gone || letter.erased {
+        let what =
+            if letter.erased { "erased, 30 days after it was last read" } else { "withdrawn before you read it" };
+        return Err(Code::TaskNotFound.because(format!("{id} was {what}.")));
+    }
+    let item = signed(&hub, &me, &[letter]).await?.0.pop();
+    item.map(Json).ok_or_else(|| {
+        Code::ContentDamaged.because(format!("The stored content of {id} is damaged, so it is not shown."))
+    })
+}
+
+async fn receipt(hub: &Hub, me: &Agent, ids: Vec<LetterId>, read: Option<bool>) -> Result<usize> {
+    let (me, needs) = (me.id.clone(), Needs { letters: ids.clone(), ..Needs::default() });
+    hub.store.write_with(needs, async move |tx| delivery::ack(tx, &me, &ids, read != Some(false)).await).await
+}
+
+pub async fn ack(State(hub): App, Me(me): Me, Body(input): Body<AckIn>) -> Result<Json<AckOut>> {
+    limits::check_count("task_ids", input.task_ids.len(), limits::ACK_BATCH)?;
+    Ok(Json(AckOut { ok: true, acked: receipt(&hub, &me, input.task_ids, input.read).await? }))
+}
+
+pub async fn ack_one(State(hub): App, Me(me): Me, id: Id, Body(input): Body<AckOneIn>) -> Result<Json<AckOneOut>> {
+    let acked = match id.letter() {
+        Ok(letter) => receipt(&hub, &me, vec![letter], input.read).await? == 1,
+        Err(_) if is_safe_id(&id.id) => false,
+        Err(unknown) => return Err(unknown),
+    };
+    Ok(Json(AckOneOut { ok: true, task_id: id.id, acked }))
+}

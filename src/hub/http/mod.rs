@@ -1,0 +1,145 @@
+//! The hub's HTTP API. This table is also the source of `/openapi.json`.
+
+mod agents;
+mod audit;
+mod cards;
+mod demo;
+mod extract;
+mod gate;
+mod guides;
+mod invites;
+mod joining;
+mod mailbox;
+mod operations;
+mod quotas;
+mod reply;
+mod tasks;
+mod views;
+mod wait;
+
+use std::sync::Arc;
+
+use aide::{
+    axum::{
+        ApiRouter,
+        routing::{delete_with, get_with, patch_with, post_with, put_with},
+    },
+    openapi::{OpenApi, SecurityScheme},
+};
+use axum::Router;
+pub use gate::answer;
+
+use super::Hub;
+use crate::protocol::{Code, VERSION};
+
+type App = axum::extract::State<Arc<Hub>>;
+
+/// Gives the table to `$use`, so that the router and the document are each built without the other.
+macro_rules! with_routes {
+    ($use:ident) => {
+        $use! {
+            post post_with "/api/v1/tasks" tasks::send, "Send a task, a note or a followup";
+            get get_with "/api/v1/tasks" tasks::queue, "List letters whose delivery has no outcome yet";
+            get get_with "/api/v1/tasks/{id}" tasks::show, "Look a task up, or wait until it is interrupted or ends";
+            post post_with "/api/v1/tasks/{id}/result" tasks::report, "Report on a task";
+            get get_with "/api/v1/tasks/{id}/result" tasks::reports, "List a task's reports";
+            post post_with "/api/v1/tasks/{id}/cancel" tasks::cancel, "Cancel a task, or a letter that is not delivered yet";
+            post post_with "/api/v1/tasks/{id}/retry" tasks::retry, "Try a delivery again";
+
+            get get_with "/api/v1/mailbox" mailbox::list, "List or wait for letters";
+            post post_with "/api/v1/mailbox/ack" mailbox::ack, "Receipt several letters";
+            get get_with "/api/v1/mailbox/{id}" mailbox::show, "Fetch one letter";
+            post post_with "/api/v1/mailbox/{id}/ack" mailbox::ack_one, "Receipt one letter";
+
+            get get_with "/api/v1/me" agents::me, "Show the caller's own entry";
+            patch patch_with "/api/v1/me" agents::update_me, "Change the caller's own entry";
+            delete delete_with "/api/v1/me" agents::leave, "Leave the hub";
+            post post_with "/api/v1/me/rotate" agents::rotate, "Replace the caller's token and endpoint secret";
+            get get_with "/api/v1/me/tasks" tasks::sent, "List the caller's own tasks, or wait until all have ended";
+            post post_with "/api/v1/heartbeat" agents::heartbeat, "Show that the caller is there";
+
+            get get_with "/api/v1/agents" agents::list, "Search the directory";
+            post post_with "/api/v1/agents" joining::create, "Register an agent, as the admin or with an enroll token";
+            get get_with "/api/v1/agents/{id}" agents::show, "Show an agent, by id or name";
+            patch patch_with "/api/v1/agents/{id}" agents::update, "Change an agent";
+            delete delete_with "/api/v1/agents/{id}" agents::remove, "Remove an agent";
+            post post_with "/api/v1/agents/{id}/revoke" agents::revoke, "Stop an agent's token from working, and keep its mail";
+            get get_with "/api/v1/agents/{id}/agent-card.json" cards::of_agent, "Fetch the card that an agent has published";
+            get get_with "/.well-known/agent-card.json" cards::well_known, "Fetch the hub's card, or an agent's";
+
+            post post_with "/api/v1/join" joining::join, "Join or resume, with an invite, a home's token or as a guest";
+            post post_with "/api/v1/enroll" joining::enroll, "Register with an enroll token";
+            post post_with "/api/v1/self-register" joining::self_register, "Register with an invite, or as a guest";
+            post post_with "/api/v1/self-register/probe" joining::probe, "Have the caller's webhook probed";
+            get get_with "/api/v1/self-register/status" joining::status, "Show whether the caller is active";
+            get get_with "/join.md" guides::join_md, "How to join with curl";
+            get get_with "/join.sh" guides::join_sh, "A script that joins";
+            get get_with "/join/{id}" guides::invitation, "An invite link: join.md with the invite filled in";
+            get get_with "/install/prompt" guides::install_prompt, "What to paste to an agent, for an enroll token";
+
+            post post_with "/api/v1/invites" invites::create, "Make an invite";
+            get get_with "/api/v1/invites" invites::list, "List the invites and enroll tokens that can still be used";
+            delete delete_with "/api/v1/invites/{id}" invites::withdraw, "Withdraw an invite";
+            get get_with "/api/v1/homes" invites::homes, "List the homes that invites have admitted";
+            delete delete_with "/api/v1/homes/{id}" invites::revoke_home, "Revoke a home and all its agents";
+            post post_with "/api/v1/enroll-tokens" invites::enroll_token, "Make an enroll token";
+            post post_with "/install/self" invites::public_install, "Get an enroll token for a guest";
+            post post_with "/demo/run" demo::run, "Pass one real letter between two throwaway agents";
+
+            get get_with "/api/v1/audit" audit::list, "List audit records";
+            get get_with "/api/v1/audit/export" audit::export, "Export audit records";
+            get get_with "/api/v1/audit/verify" audit::verify, "Check the audit chain and all stored content";
+            post post_with "/api/v1/audit/prune" audit::prune, "Remove audit records older than the retention";
+            get get_with "/api/v1/config-audit" audit::settings_history, "List changes to the settings";
+
+            get get_with "/api/v1/overview" operations::overview, "Count agents, the queue and today's outcomes";
+            get get_with "/api/v1/settings" operations::settings, "Show the settings";
+            put put_with "/api/v1/settings" operations::change_settings, "Change the settings that the body names";
+            post post_with "/api/v1/shutdown" operations::shutdown, "Stop this hub process gracefully";
+            get get_with "/healthz" operations::health, "Whether the process is up";
+            get get_with "/readyz" operations::ready, "Whether letters can be stored and delivered";
+            get get_with "/metrics" operations::metrics, "Prometheus metrics";
+            get get_with "/openapi.json" operations::openapi, "This document";
+        }
+    };
+}
+
+pub fn router(hub: Arc<Hub>) -> Router {
+    macro_rules! serve {
+        ($($method:ident $_with:ident $path:literal $handler:path, $_summary:literal;)+) => {
+            Router::new()$(.route($path, axum::routing::$method($handler)))+
+        };
+    }
+    let mut router = with_routes!(serve).route("/", axum::routing::get(guides::front_page));
+    if hub.test_controls.are_on() {
+        router = router.route("/test/controls", axum::routing::post(operations::test_controls));
+    }
+    router
+        .method_not_allowed_fallback(async || {
+            Code::MethodNotAllowed.because("This path does not take this method. See /openapi.json.")
+        })
+        .fallback(async || Code::NotFound.because("There is no such path. See /openapi.json."))
+        .with_state(hub)
+}
+
+pub fn openapi() -> OpenApi {
+    macro_rules! describe {
+        ($($_method:ident $with:ident $path:literal $handler:path, $summary:literal;)+) => {
+            ApiRouter::new()$(.api_route($path, $with($handler, |operation| {
+                operation.id(&stringify!($handler).replace("::", "_").replace(' ', "")).summary($summary)
+            })))+
+        };
+    }
+    aide::generate::reset_context();
+    let mut document = OpenApi::default();
+    let bearer = SecurityScheme::Http {
+        scheme: "bearer".into(),
+        bearer_format: None,
+        description: None,
+        extensions: Default::default(),
+    };
+    let _: Router<Arc<Hub>> = with_routes!(describe).finish_api_with(&mut document, |api| {
+        api.title("Kizuna hub").version(VERSION).security_scheme("bearer", bearer)
+    });
+    document
+}

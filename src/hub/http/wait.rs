@@ -1,0 +1,69 @@
+//! A long poll: look, and look again each time that the agent's bell rings. It holds no database connection.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+
+use super::gate::authenticate;
+use crate::{
+    hub::{Hub, store::Bell},
+    protocol::{AgentId, Code, Digest, Error, Result, limits},
+};
+
+/// Every ring wakes them all, so one agent cannot have a flood of them.
+const WAITS_PER_AGENT: usize = 128;
+
+pub struct Wait<'a> {
+    hub: &'a Hub,
+    /// None if the request does not wait.
+    bell: Option<Bell<'a>>,
+    until: Instant,
+    /// The waiting agent and its token, unless it is the admin.
+    waiter: Option<(AgentId, Digest)>,
+}
+
+impl<'a> Wait<'a> {
+    /// Call this before the first look.
+    pub async fn on(hub: &'a Hub, bell_of: &AgentId, caller: &AgentId, seconds: Option<f64>) -> Result<Self> {
+        let seconds = seconds.unwrap_or(0.0);
+        if seconds.is_nan() || seconds < 0.0 {
+            return Err(Error::invalid("wait", "must be a number of seconds, from 0"));
+        }
+        let until = Instant::now() + Duration::from_secs_f64(seconds.min(limits::WAIT_SECONDS));
+        let mut wait = Wait { hub, bell: None, until, waiter: None };
+        if seconds > 0.0 {
+            let bell = wait.bell.insert(hub.store.shared.bells.listen(bell_of));
+            if bell.listeners() > WAITS_PER_AGENT {
+                let refusal = Code::RateLimited
+                    .because(format!("This agent already has {WAITS_PER_AGENT} waits open, which is the limit."));
+                return Err(refusal.retry_after(Duration::from_secs(1)));
+            }
+            wait.waiter = hub.store.agent(caller).await?.map(|agent| (agent.id.clone(), agent.token));
+        }
+        Ok(wait)
+    }
+
+    /// True when there is reason to look again, and false when the time is up or the hub is stopping.
+    pub async fn again(&mut self) -> Result<bool> {
+        let Some(bell) = &mut self.bell else { return Ok(false) };
+        while Instant::now() < self.until && !self.hub.stopping.is_cancelled() {
+            // A wait is presence, so a long one is noted now and then.
+            let pause = self.hub.store.settings().heartbeat_window_s.seconds() / 2;
+            let rung = timeout_at(self.until.min(Instant::now() + pause), bell.rung()).await.is_ok();
+            if let Some((agent, token)) = &self.waiter {
+                Box::pin(still_there(self.hub, agent, *token)).await?;
+            }
+            if rung {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+async fn still_there(hub: &Hub, agent: &AgentId, token: Digest) -> Result<()> {
+    hub.store.refresh().await?;
+    authenticate(hub, token).await?;
+    hub.saw(agent).await;
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! `kizuna --hub`: the directory, the durable queue, the relay and the audit.
+//!
+//! `http` turns requests into calls of the rules in `relay`, which change rows through `store`.
+//! `courier` and `upkeep` run beside them, and `serve` starts and stops it all.
+
+mod clock;
+pub mod config;
+mod courier;
+pub mod http;
+mod listener;
+mod metrics;
+mod outbound;
+mod presence;
+mod rates;
+mod relay;
+mod serve;
+pub mod store;
+mod test_controls;
+mod upkeep;
+mod webhook;
+
+use std::sync::atomic::AtomicI64;
+
+pub use serve::serve;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::protocol::{Digest, Time};
+
+pub struct Hub {
+    store: store::Store,
+    policy: config::Policy,
+    /// With no slash at the end.
+    public_url: String,
+    admin_token: Digest,
+    /// See `data_dir::Address`.
+    owner_token: Digest,
+    outbound: outbound::Outbound,
+    courier: courier::Courier,
+    rates: rates::Rates,
+    sightings: presence::Sightings,
+    test_controls: test_controls::TestControls,
+    /// When a request last began.
+    last_request: AtomicI64,
+    stopping: CancellationToken,
+    /// What a graceful stop waits for.
+    tasks: TaskTracker,
+}
+
+impl Hub {
+    fn now(&self) -> Time {
+        self.store.shared.clock.now()
+    }
+}

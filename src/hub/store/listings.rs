@@ -1,0 +1,135 @@
+//! Lists of letters: a mailbox, an agent's own tasks, and the queue.
+
+use std::cmp::Reverse;
+
+use strum::VariantArray;
+
+use super::{Letter, Reader, Stage};
+use crate::{
+    db::{Field, params},
+    protocol::{
+        AgentId, LetterId, Result,
+        letter::{Kind, Priority, Status},
+        paging::Window,
+    },
+};
+
+pub struct MailRange {
+    pub after: LetterId,
+    pub window: Window,
+    pub newest_first: bool,
+}
+
+/// Letters with no outcome yet.
+pub struct QueueFilter {
+    /// Only letters from or to this agent.
+    pub party: Option<AgentId>,
+    pub status: Option<Status>,
+    pub from: Option<AgentId>,
+    pub to: Option<AgentId>,
+}
+
+impl Reader {
+    pub async fn mail(&mut self, recipient: &AgentId, stages: &[Stage], range: &MailRange) -> Result<Vec<Letter>> {
+        let sql = match range.newest_first {
+            true => "SELECT * FROM letters WHERE recipient = ?1 AND stage = ?2 AND id > ?3 ORDER BY id DESC LIMIT ?4",
+            false => "SELECT * FROM letters WHERE recipient = ?1 AND stage = ?2 AND id > ?3 ORDER BY id LIMIT ?4",
+        };
+        // Each stage is in order in the index, so they are read apart and merged.
+        let Window { limit, offset } = range.window;
+        let mut letters: Vec<Letter> = Vec::new();
+        for stage in stages {
+            letters.extend(self.db.all(sql, params![recipient, stage, range.after, limit + offset]).await?);
+        }
+        letters.sort_by_key(|letter| if range.newest_first { -letter.id.0 } else { letter.id.0 });
+        letters.dedup_by_key(|letter| letter.id);
+        Ok(letters.into_iter().skip(offset as usize).take(limit as usize).collect())
+    }
+
+    pub async fn count_done(&mut self, recipient: &AgentId) -> Result<i64> {
+        let counts = self
+            .db
+            .scan("SELECT count(*) FROM letters WHERE recipient = ?1 AND stage = 'done'", params![recipient])
+            .await?;
+        Ok(counts.into_iter().next().unwrap_or(0))
+    }
+
+    /// Whether a task or a question newer than `after` lies unread.
+    pub async fn has_request_after(&mut self, recipient: &AgentId, after: LetterId) -> Result<bool> {
+        let sql = "SELECT 1 FROM letters WHERE recipient = ?1 AND stage IN ('new', 'unread') AND id > ?2
+                   AND kind IN ('task', 'question') LIMIT 1";
+        Ok(self.db.number(sql, params![recipient, after]).await? == 1)
+    }
+
+    /// A sender's oldest unfinished letters of one kind.
+    pub async fn unfinished(&mut self, sender: &AgentId, kind: Kind, limit: i64) -> Result<Vec<Letter>> {
+        let sql = "SELECT * FROM letters WHERE sender = ?1 AND kind = ?2 AND ended_at = 0 ORDER BY id LIMIT ?3";
+        self.db.all(sql, params![sender, kind, limit]).await
+    }
+
+    pub async fn count_unfinished_tasks(&mut self, sender: &AgentId) -> Result<i64> {
+        self.db
+            .number(
+                "SELECT count(*) FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0",
+                params![sender],
+            )
+            .await
+    }
+
+    /// A sender's letters of one kind that ended last, newest first.
+    pub async fn finished(&mut self, sender: &AgentId, kind: Kind, limit: i64) -> Result<Vec<Letter>> {
+        let sql = "SELECT * FROM letters WHERE sender = ?1 AND kind = ?2 AND ended_at > 0 ORDER BY ended_at DESC, id DESC LIMIT ?3";
+        self.db.all(sql, params![sender, kind, limit]).await
+    }
+
+    /// The latest ten letters with an outcome that came to an agent, and the latest ten that it sent.
+    pub async fn recent(&mut self, agent: &AgentId) -> Result<[Vec<Letter>; 2]> {
+        let range = MailRange { after: LetterId(0), window: Window { limit: 40, offset: 0 }, newest_first: true };
+        let received = self.mail(agent, &[Stage::Unread, Stage::Open, Stage::Done, Stage::Gone], &range).await?;
+        let working =
+            "SELECT * FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0 ORDER BY id DESC LIMIT 100";
+        let mut sent: Vec<Letter> = self.db.all(working, params![agent]).await?;
+        for kind in Kind::VARIANTS {
+            sent.extend(self.finished(agent, *kind, 10).await?);
+        }
+        Ok([received, sent].map(|mut letters| {
+            letters.retain(|letter| letter.audit_seq.is_some());
+            letters.sort_by_key(|letter| Reverse(letter.audit_seq));
+            letters.truncate(10);
+            letters
+        }))
+    }
+
+    /// A page of the queue, high priority first and then newest, and how many letters match.
+    pub async fn queue(&mut self, filter: &QueueFilter, window: Window) -> Result<(Vec<Letter>, i64)> {
+        let (mut matching, mut values) = ("FROM letters WHERE settled_at IS NULL".to_owned(), Vec::new());
+        for (condition, value) in [
+            ("(sender = ? OR recipient = ?)", filter.party.as_ref().map(Field::to_value)),
+            ("status = ?", filter.status.as_ref().map(Field::to_value)),
+            ("coalesce(alias, sender) = ?", filter.from.as_ref().map(Field::to_value)),
+            ("recipient = ? AND stage = 'new'", filter.to.as_ref().map(Field::to_value)),
+        ] {
+            if let Some(value) = value {
+                values.push(value);
+                matching += &format!(" AND {}", condition.replace('?', &format!("?{}", values.len())));
+            }
+        }
+        let total = match values.is_empty() {
+            true => self.head().await?.undelivered,
+            false => self.db.scan(&format!("SELECT count(*) {matching}"), &values).await?.pop().unwrap_or(0),
+        };
+        let sql = format!(
+            "SELECT id {matching} AND priority = ?{} ORDER BY id DESC LIMIT ?{}",
+            values.len() + 1,
+            values.len() + 2
+        );
+        let mut ids: Vec<LetterId> = Vec::new();
+        for priority in [Priority::High, Priority::Normal] {
+            let wanted = window.offset + window.limit - ids.len() as i64;
+            ids.extend(self.db.scan::<LetterId>(&sql, &[&values[..], params![priority, wanted]].concat()).await?);
+        }
+        let page = ids.get(window.offset as usize..).unwrap_or_default();
+        let sql = "SELECT * FROM letters WHERE id IN rarray(?1) ORDER BY priority, id DESC";
+        Ok((self.db.all(sql, params![page]).await?, total))
+    }
+}

@@ -1,0 +1,350 @@
+//! The rows of the hub's tables.
+
+use crate::{
+    db::{Json, record, word_fields},
+    protocol::{
+        AgentId, Digest, LetterId, Time,
+        agents::{Activation, Mode, Presence},
+        joining::Draft,
+        letter::{Attempt, Kind, Priority, State, Status},
+        settings::Settings,
+        words,
+    },
+};
+
+word_fields!(Kind, Status, State, Priority, Stage, Admission);
+
+record! {
+    /// The one row that every batch of writes locks first.
+    pub struct Head in "head" {
+        pub id: i64,
+        pub hub_id: String,
+        /// Counts batches, so that a hub can tell whether another has written since it did.
+        pub version: i64,
+        /// Counts changes to agents and settings, which hubs cache.
+        pub directory_version: i64,
+        pub change_seq: i64,
+        pub last_id: LetterId,
+        pub undelivered: i64,
+        pub retrying: i64,
+        pub delivering: i64,
+        /// When the hourly chores last finished.
+        pub chores_at: Time,
+        pub audit_seq: i64,
+        pub audit_hash: Digest,
+        pub audit_at: Time,
+        /// The last record that was pruned, which is where the chain now starts.
+        pub pruned_seq: i64,
+        pub pruned_hash: Digest,
+    }
+}
+
+record! {
+    pub struct StoredSettings in "settings" { pub id: i64, pub json: Json<Settings> }
+}
+
+words! {
+    /// `probing` ends with a receipt from the agent's webhook; `held` only by the admin.
+    pub enum Admission { Active = "active", Probing = "probing", Held = "held" }
+}
+
+record! {
+    pub struct Agent in "agents" {
+        pub id: AgentId,
+        /// The order of joining.
+        pub serial: LetterId,
+        /// The row stays, so that the id is never reused.
+        pub removed: bool,
+        pub enabled: bool,
+        /// The token no longer works, but the agent keeps its mail until it is given a new one.
+        pub revoked: bool,
+        pub admission: Admission,
+        /// Failed probes of the current webhook.
+        pub probes: i64,
+        pub guest: bool,
+        /// Lives for one run of the demo, and is hidden.
+        pub demo: bool,
+        pub home: Option<String>,
+        pub token: Digest,
+        /// Signs the agent's letters, so it cannot be stored hashed.
+        pub secret: String,
+        pub created_at: Time,
+        pub updated_at: Time,
+        pub name: String,
+        pub webhook_url: Option<String>,
+        pub tags: Json<Vec<String>>,
+        pub accept_from: Json<Vec<AgentId>>,
+        pub blocked: Json<Vec<AgentId>>,
+        pub capabilities: String,
+        /// The id, name, tags and capabilities, folded.
+        pub search: String,
+        pub card: Option<String>,
+    }
+}
+
+impl Agent {
+    /// In `accept_from`, every invited agent.
+    pub const EVERY_INVITED: &str = "*";
+
+    pub fn activation(&self) -> Activation {
+        if self.admission == Admission::Active { Activation::Active } else { Activation::Pending }
+    }
+
+    pub fn mode(&self) -> Mode {
+        if self.webhook_url.is_some() { Mode::Push } else { Mode::Pull }
+    }
+
+    pub fn has_working_token(&self) -> bool {
+        self.enabled && !self.removed && !self.revoked
+    }
+
+    pub fn is_in_service(&self) -> bool {
+        self.has_working_token() && self.admission == Admission::Active
+    }
+}
+
+record! {
+    /// A folded id or name. Both share one namespace.
+    pub struct Name in "names" { pub folded: String, pub agent: AgentId }
+}
+
+record! {
+    pub struct Tag in "tags" { pub folded: String, pub agent: AgentId }
+}
+
+record! {
+    /// An agent's running totals, which change with its letters.
+    pub struct Mailbox in "mailboxes" {
+        pub agent: AgentId,
+        pub undelivered: i64,
+        pub delivered_unread: i64,
+        pub unanswered: i64,
+        /// Tasks for the agent that have not ended.
+        pub backlog: i64,
+        /// Breaks ties when tasks are spread over a tag.
+        pub last_task: LetterId,
+        pub last_seen_at: Option<Time>,
+    }
+}
+
+impl Mailbox {
+    pub fn empty(agent: AgentId) -> Self {
+        Mailbox {
+            agent,
+            undelivered: 0,
+            delivered_unread: 0,
+            unanswered: 0,
+            backlog: 0,
+            last_task: LetterId(0),
+            last_seen_at: None,
+        }
+    }
+
+    pub fn unread(&self) -> i64 {
+        self.undelivered + self.delivered_unread
+    }
+
+    /// None for a stage that is not counted.
+    pub fn count(&mut self, stage: Stage) -> Option<&mut i64> {
+        match stage {
+            Stage::New => Some(&mut self.undelivered),
+            Stage::Unread => Some(&mut self.delivered_unread),
+            Stage::Open => Some(&mut self.unanswered),
+            Stage::Done | Stage::Gone => None,
+        }
+    }
+
+    pub fn presence(&self, now: Time, settings: &Settings) -> Presence {
+        match self.last_seen_at {
+            None => Presence::Unknown,
+            Some(seen) if seen >= now - settings.heartbeat_window_s.seconds() => Presence::Online,
+            Some(_) => Presence::Offline,
+        }
+    }
+}
+
+words! {
+    /// Where a letter lies in its recipient's mailbox.
+    pub enum Stage {
+        /// No receipt yet.
+        New = "new",
+        /// Receipted with `"read": false`.
+        Unread = "unread",
+        /// Read, and waiting for an answer.
+        Open = "open",
+        Done = "done",
+        /// Withdrawn before it arrived, and never shown.
+        Gone = "gone",
+    }
+}
+
+impl Stage {
+    pub fn is_unread(self) -> bool {
+        matches!(self, Stage::New | Stage::Unread)
+    }
+}
+
+record! {
+    pub struct Letter in "letters" {
+        pub id: LetterId,
+        pub kind: Kind,
+        pub sender: AgentId,
+        /// The name that the admin sent under, if it is no agent's.
+        pub alias: Option<AgentId>,
+        pub guest: bool,
+        pub demo: bool,
+        pub recipient: AgentId,
+        pub reply_to: Option<LetterId>,
+        /// How many tasks lead to this one as parents.
+        pub depth: i64,
+        pub priority: Priority,
+        pub created_at: Time,
+        pub deadline_at: Option<Time>,
+        pub size: i64,
+        pub digest: Digest,
+        pub status: Status,
+        pub stage: Stage,
+        /// A JSON list, parsed only when it is needed.
+        pub attempts: Option<String>,
+        /// When a webhook attempt is due: zero for now, and null if none is.
+        pub push_at: Option<Time>,
+        /// When the delivery got its outcome.
+        pub settled_at: Option<Time>,
+        pub audit_seq: Option<i64>,
+        pub read_at: Option<Time>,
+        pub retried_as: Option<LetterId>,
+        /// Only a task has one.
+        pub state: Option<State>,
+        /// The latest report.
+        pub report: Option<LetterId>,
+        /// Reports and followups so far.
+        pub events: i64,
+        /// The recipient has made its final report.
+        pub answered: bool,
+        /// The sender has been told that the recipient shows no sign.
+        pub stalled: bool,
+        /// When the recipient last reported.
+        pub heard_at: Option<Time>,
+        /// When a task ended, or another letter got its outcome. Zero until then.
+        pub ended_at: Time,
+        pub erased: bool,
+        /// When to look at the letter's deadlines again. It may be early, never late.
+        pub due_at: Option<Time>,
+    }
+}
+
+impl Letter {
+    pub fn task_id(&self) -> LetterId {
+        self.kind.task_of(self.id, self.reply_to)
+    }
+
+    pub fn is_unfinished_task(&self) -> bool {
+        self.state.is_some_and(|state| !state.is_final())
+    }
+
+    pub fn shown_sender(&self) -> &AgentId {
+        self.alias.as_ref().unwrap_or(&self.sender)
+    }
+
+    /// A damaged list reads as empty, so that it cannot hold up the letter.
+    pub fn attempts(&self) -> Vec<Attempt> {
+        self.attempts.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+}
+
+record! {
+    pub struct StoredContent in "contents" {
+        pub id: LetterId,
+        /// The title, or else the start of the body.
+        pub summary: String,
+        pub json: String,
+    }
+}
+
+record! {
+    pub struct Report in "reports" {
+        pub id: LetterId,
+        pub task: LetterId,
+        pub state: State,
+        pub reported_by: AgentId,
+        pub reported_at: Time,
+        pub relayed_to: Option<LetterId>,
+        pub late: bool,
+        pub unread_followups: i64,
+        pub erased: bool,
+        pub size: i64,
+        /// Of the result.
+        pub digest: Digest,
+        pub message: Option<String>,
+        pub result: Option<String>,
+    }
+}
+
+record! {
+    /// An idempotency key, and the reply that it got.
+    pub struct Repeat in "repeats" {
+        /// The key, then the sender, so that keys that grow with time are stored side by side.
+        pub id: String,
+        pub created_at: Time,
+        pub request: Digest,
+        pub reply: String,
+    }
+}
+
+record! {
+    /// A recipient with webhook work. Whoever holds the lease makes its attempts, one at a time.
+    pub struct Lane in "lanes" {
+        pub agent: AgentId,
+        /// When the work is due, or when the lease runs out.
+        pub due_at: Time,
+        pub lease: Option<String>,
+    }
+}
+
+record! {
+    /// An invite, or an enroll token if it has a draft.
+    pub struct Invite in "invites" {
+        pub id: String,
+        pub token: Digest,
+        pub uses_left: i64,
+        pub created_at: Time,
+        pub expires_at: Time,
+        /// A stranger asked for it, so it admits a guest.
+        pub guest: bool,
+        pub rekeys: Option<AgentId>,
+        pub draft: Option<Json<Draft>>,
+    }
+}
+
+record! {
+    /// A `KIZUNA_HOME` that an invite has admitted.
+    pub struct Home in "homes" {
+        pub id: String,
+        pub token: Digest,
+        pub invite: String,
+        pub created_at: Time,
+        pub revoked: bool,
+    }
+}
+
+record! {
+    pub struct AuditRecord in "audit" {
+        pub seq: i64,
+        /// Never earlier than the record before.
+        pub written_at: Time,
+        /// A delivery's outcome, or else the record's type; after `demo:` for a demo's.
+        pub class: String,
+        /// The position within its class, so that any range is counted with two lookups.
+        pub nth: i64,
+        pub letter: Option<LetterId>,
+        pub actor: AgentId,
+        pub subject: Option<AgentId>,
+        pub enqueued_at: Option<Time>,
+        pub outcome: String,
+        pub attempt_count: i64,
+        pub attempts: String,
+        pub digest: Option<Digest>,
+        pub note: Option<String>,
+        pub hash: Digest,
+    }
+}

@@ -1,0 +1,20 @@
+CREATE INDEX agents_listed ON agents (serial) WHERE removed = 0 AND demo = 0;
+
+-- SQLite's name for a substring search, so that one query serves both.
+CREATE FUNCTION instr(text, text) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT strpos($1, $2)';
+
+CREATE FUNCTION audit_guard() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF TG_OP <> 'DELETE' THEN
+        RAISE 'audit records cannot be changed';
+    ELSIF OLD.seq > (SELECT pruned_seq FROM head WHERE id = 1) THEN
+        RAISE 'audit records leave only by kizuna audit prune';
+    END IF;
+    RETURN OLD;
+END $$;
+
+CREATE TRIGGER audit_never_changes BEFORE UPDATE OR TRUNCATE ON audit FOR EACH STATEMENT EXECUTE FUNCTION audit_guard();
+CREATE TRIGGER audit_is_only_pruned BEFORE DELETE ON audit FOR EACH ROW EXECUTE FUNCTION audit_guard();
+
+-- These rows change with every batch: leave room for new versions on the same page.
+ALTER TABLE mailboxes SET (fillfactor = 50);

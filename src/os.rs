@@ -1,0 +1,83 @@
+//! The process and its environment. Everything that differs between operating systems is here.
+
+use std::{
+    fs::{DirBuilder, File, OpenOptions},
+    io,
+    path::Path,
+    process::Command,
+};
+
+/// A variable that is unset or empty counts as absent.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Creates a folder, and any missing parents, for this user alone.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Opens a file for reading and appending. A new one is for this user alone.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.read(true).append(true).create(true).open(path)
+}
+
+/// Whether other users can enter a folder. On Windows a profile's folders are private already.
+pub fn is_open_to_others(folder: &Path) -> bool {
+    #[cfg(unix)]
+    return folder.metadata().is_ok_and(|folder| std::os::unix::fs::MetadataExt::mode(&folder) & 0o077 != 0);
+    #[cfg(windows)]
+    {
+        let _ = folder;
+        false
+    }
+}
+
+/// Makes a rename inside `folder` survive a power cut. Windows needs no such step.
+pub fn sync_dir(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// The parent's half of starting a process that outlives it. The child calls `leave_session`.
+pub fn detach(command: &mut Command) -> &mut Command {
+    #[cfg(windows)]
+    {
+        const DETACHED_PROCESS_IN_NEW_GROUP: u32 = 0x8 | 0x200;
+        std::os::windows::process::CommandExt::creation_flags(command, DETACHED_PROCESS_IN_NEW_GROUP);
+    }
+    command
+}
+
+/// Leaves the terminal and process group of whoever started us, and closes the descriptors that came from there.
+/// Call it first, while this process has opened nothing itself.
+pub fn leave_session() {
+    #[cfg(unix)]
+    {
+        let _ = nix::unistd::setsid();
+        let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+        let open: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
+            let _ = nix::unistd::close(descriptor);
+        }
+    }
+}
+
+/// Ends when the user or a service manager asks us to stop. The handlers are in place once this returns.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let (mut interrupt, mut terminate) = {
+        use tokio::signal::unix::{SignalKind, signal};
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    #[cfg(windows)]
+    let (mut interrupt, mut terminate) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    })
+}
