@@ -1,0 +1,1 @@
+//! What an agent sees, through MCP and the command line.

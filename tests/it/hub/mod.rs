@@ -1,0 +1,3 @@
+//! The hub's HTTP API. With `KIZUNA_TEST_POSTGRES` set, the same tests run on PostgreSQL.
+
+mod letters;
