@@ -211,7 +211,7 @@ impl Drop for Hub {
     }
 }
 
-async fn on_postgres(url: &str, script: &str) -> Result<(), String> {
+pub(super) async fn on_postgres(url: &str, script: &str) -> Result<(), String> {
     let (client, connection) =
         tokio_postgres::connect(url, tokio_postgres::NoTls).await.map_err(|error| format!("{error:?}"))?;
     tokio::spawn(connection);

@@ -5,6 +5,7 @@
 mod api;
 mod hub;
 mod mcp;
+mod postgres;
 mod proxy;
 mod receiver;
 mod sandbox;
@@ -14,9 +15,10 @@ use std::time::{Duration, Instant};
 pub use api::{Agent, Api, Reply};
 pub use hub::{Hub, HubOptions};
 pub use mcp::Mcp;
+pub use postgres::Cluster;
 pub use proxy::{Fault, Proxy};
 pub use receiver::{Answer, Receiver, Request};
-pub use sandbox::{Ran, Sandbox, is_running, signal};
+pub use sandbox::{KIZUNA, Ran, Sandbox, is_running, signal};
 pub use serde_json::{Value, json};
 
 /// How long anything may take before a test fails. It is never what a test waits for.
@@ -32,6 +34,11 @@ pub async fn until<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
+}
+
+/// A loopback port that was free just now, for a program that cannot pick its own.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 pub trait Json {

@@ -1,1 +1,19 @@
 //! What an agent sees, through MCP and the command line.
+
+mod commands;
+mod conversations;
+mod identity;
+mod input;
+mod local_hub;
+mod reading;
+mod remote;
+mod schemas;
+
+use crate::support::*;
+
+/// Two joined agents on the local hub of one machine.
+async fn pair() -> (Sandbox, Mcp, Mcp) {
+    let machine = Sandbox::new();
+    let (coder, reviewer) = (Mcp::joined(&machine, "coder").await, Mcp::joined(&machine, "reviewer").await);
+    (machine, coder, reviewer)
+}
