@@ -29,7 +29,10 @@ pub struct Address {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "reason", rename_all = "snake_case")]
 pub enum Retired {
-    ServedToNetwork { public_url: String },
+    /// With the command that starts it as it last ran.
+    ServedToNetwork {
+        command: String,
+    },
     UsesPostgres,
 }
 

@@ -163,7 +163,8 @@ impl Client {
             Target::Local { home, hub_id } => match local_hub::ensure_running(home).await? {
                 address if address.hub_id == *hub_id => Ok(address.url),
                 _ => Err(Code::NotJoined
-                    .because("The local hub's data has been replaced, and does not have this agent. Join again.")),
+                    .because("The hub that runs in this home has other data than this agent joined. If it was started on another database, \
+                     end it with `kizuna stop`. If the data is gone, join again.")),
             },
         }
     }
@@ -250,7 +251,10 @@ impl Client {
             builder = value.into_iter().fold(builder, |builder, value| builder.header(name, value));
         }
         let failed = |error: reqwest::Error| {
-            let (sent, error) = (!error.is_connect() && !error.is_builder(), error.without_url());
+            if error.is_builder() {
+                return Miss::Refused(Error::invalid("the token", "has a character that no token has"));
+            }
+            let (sent, error) = (!error.is_connect(), error.without_url());
             let cause = with_causes(&error).rsplit(": ").next().unwrap_or_default().to_owned();
             if sent { Miss::Cut(cause) } else { Miss::Unreachable(cause) }
         };

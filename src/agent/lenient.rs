@@ -5,18 +5,24 @@ use serde_json::{Map, Value};
 
 use crate::protocol::{Error, Result, time::parse_span};
 
-/// The original's names for some arguments.
-const ALIASES: [(&str, &str); 3] = [("capability_tags", "tags"), ("hub_url", "hub"), ("q", "query")];
+/// Other names under which an argument comes: the original's, and those that a neighbouring tool suggests.
+fn aliases(name: &str) -> &[&str] {
+    match name {
+        "tags" => &["capability_tags"],
+        "hub" => &["hub_url"],
+        "query" => &["q"],
+        "body" => &["message", "text", "content"],
+        "message" => &["body", "text", "content"],
+        "state" => &["status"],
+        _ => &[],
+    }
+}
+
 /// Here the word `null` may really be meant.
 const FREE_TEXT: [&str; 3] = ["body", "message", "query"];
 
 /// Bends each argument to the type that `schema` gives it. Unknown ones are ignored.
 pub fn read<T: DeserializeOwned>(schema: &Map<String, Value>, mut given: Map<String, Value>) -> Result<T> {
-    for (alias, name) in ALIASES {
-        if let Some(value) = given.remove(alias) {
-            given.entry(name).or_insert(value);
-        }
-    }
     if given.get("body").is_some_and(|body| body.is_object() || body.is_array()) {
         given.insert("format".to_owned(), "json".into());
     }
@@ -26,7 +32,8 @@ pub fn read<T: DeserializeOwned>(schema: &Map<String, Value>, mut given: Map<Str
             .get("required")
             .and_then(Value::as_array)
             .is_some_and(|required| required.contains(&name.as_str().into()));
-        match given.remove(name) {
+        let own = given.remove(name).filter(|value| !value.is_null());
+        match own.or_else(|| aliases(name).iter().find_map(|alias| given.remove(*alias))) {
             None | Some(Value::Null) if is_required => return Err(Error::invalid(name, "is required")),
             None | Some(Value::Null) => {}
             Some(Value::String(text))

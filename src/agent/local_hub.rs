@@ -72,9 +72,9 @@ pub fn launch(home: &Home) -> Result<()> {
         return Ok(());
     }
     match dir.retired()? {
-        Some(Retired::ServedToNetwork { public_url }) => bail!(
+        Some(Retired::ServedToNetwork { command }) => bail!(
             "The hub is not running. It has served other machines, so it does not start by itself any more. \
-             Start it with: kizuna --hub --public-url {public_url}"
+             Start it with: {command}"
         ),
         Some(Retired::UsesPostgres) => {
             bail!(

@@ -84,6 +84,7 @@ enum Command {
     /// Read unread letters, and list open tasks
     Inbox(Inbox),
     /// Answer a task or a question. A MESSAGE of - is read from stdin
+    #[group(skip)]
     Reply {
         #[command(flatten)]
         reply: Reply,
@@ -208,4 +209,15 @@ fn finish<T>(mut builder: tokio::runtime::Builder, work: impl Future<Output = Re
     // A pending read of stdin would keep an orderly shutdown waiting for ever.
     runtime.shutdown_background();
     done
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_well_formed() {
+        Cli::command().debug_assert();
+        HubCli::command().debug_assert();
+    }
 }

@@ -131,6 +131,18 @@ impl HubArgs {
         })
     }
 
+    /// The command that serves the same data at the same address.
+    pub fn restart_command(&self, bound: std::net::SocketAddr) -> String {
+        let flags = [
+            ("--public-url", self.public_url.as_ref().map(|url| url.as_str().trim_end_matches('/').to_owned())),
+            ("--host", Some(bound.ip().to_string())),
+            ("--port", Some(bound.port().to_string())),
+            ("--db-path", self.data.db_path.as_ref().map(|path| path.display().to_string())),
+        ];
+        let given = flags.iter().filter_map(|(flag, value)| Some([*flag, value.as_deref()?])).flatten();
+        shlex::try_join(["kizuna", "--hub"].into_iter().chain(given)).unwrap_or_default()
+    }
+
     pub fn policy(&self) -> Policy {
         // As in the original, a lifetime that makes no sense means the default.
         let ttl = self

@@ -4,6 +4,7 @@
 //! `courier` and `upkeep` run beside them, and `serve` starts and stops it all.
 
 mod clock;
+mod coalesced;
 pub mod config;
 mod courier;
 pub mod http;
@@ -36,6 +37,8 @@ pub struct Hub {
     owner_token: Digest,
     outbound: outbound::Outbound,
     courier: courier::Courier,
+    upkeep: upkeep::Upkeep,
+    readiness: coalesced::Coalesced,
     rates: rates::Rates,
     sightings: presence::Sightings,
     test_controls: test_controls::TestControls,

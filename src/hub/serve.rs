@@ -54,10 +54,13 @@ pub async fn serve(args: HubArgs, dir: DataDir, starting: Option<Lock>) -> Resul
     let (admin_token, owner_token) = (config::admin_token(&dir.admin_token(), exposed)?, new_token(ADMIN_TOKEN));
 
     let (store, announcements) = Store::open(&location, Clock::default()).await?;
-    match location {
-        Location::Postgres(_) => dir.retire(&Retired::UsesPostgres)?,
-        Location::Sqlite(_) if exposed => dir.retire(&Retired::ServedToNetwork { public_url: public_url.clone() })?,
-        Location::Sqlite(_) => {}
+    // Data that lies in the folder unused has not been served, and may still start by itself.
+    match &location {
+        Location::Postgres(_) if !dir.database().exists() => dir.retire(&Retired::UsesPostgres)?,
+        Location::Sqlite(path) if exposed && (*path == dir.database() || !dir.database().exists()) => {
+            dir.retire(&Retired::ServedToNetwork { command: args.restart_command(bound) })?;
+        }
+        _ => {}
     }
     let test_controls = TestControls::from_environment();
     let hub = Arc::new(Hub {
@@ -68,6 +71,8 @@ pub async fn serve(args: HubArgs, dir: DataDir, starting: Option<Lock>) -> Resul
         admin_token: Digest::of(admin_token),
         owner_token: Digest::of(&owner_token),
         courier: Default::default(),
+        upkeep: Default::default(),
+        readiness: Default::default(),
         rates: Default::default(),
         sightings: Default::default(),
         test_controls,
@@ -169,8 +174,11 @@ async fn stop_when_idle(hub: Arc<Hub>, patience: Duration) {
     let shared = &hub.store.shared;
     loop {
         shared.clock.sleep_until(None, patience.min(MINUTE)).await;
-        let Ok(mut reader) = hub.store.read().await else { continue };
-        let (Ok(lane), Ok(timer)) = (reader.next_lane_due().await, reader.next_due().await) else { continue };
+        let scheduled = async {
+            let timer = upkeep::catch_up(&hub).await?;
+            hub.store.read().await?.next_lane_due().await.map(|lane| (lane, timer))
+        };
+        let Ok((lane, timer)) = scheduled.await else { continue };
         let is_unused = shared.bells.listeners() == 0 && Time(hub.last_request.load(Relaxed)) + patience <= hub.now();
         if is_unused && lane.is_none() && timer.is_none_or(|due| due > hub.now() + DAY) {
             return;

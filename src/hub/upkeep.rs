@@ -3,7 +3,12 @@
 //! Every hub runs this. Each step re-reads what is due inside its batch, so hubs that share a database
 //! do the work once between them, with no leader.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
 
 use super::{
     Hub,
@@ -18,12 +23,25 @@ use crate::protocol::{
 /// Bounds the delay when the machine has slept, or when the hub that set a timer has died.
 const LONGEST_REST: Duration = Duration::from_secs(5);
 
+/// Since when every pass has failed.
+#[derive(Default)]
+pub struct Upkeep(Mutex<Option<Instant>>);
+
+impl Upkeep {
+    pub fn is_stuck(&self) -> bool {
+        self.0.lock().is_some_and(|failing_since| failing_since.elapsed() > MINUTE)
+    }
+}
+
 /// Runs until the hub stops.
 pub async fn run(hub: Arc<Hub>) {
     let shared = &hub.store.shared;
     while !hub.stopping.is_cancelled() {
         shared.set_upkeep_at(Time::MAX);
-        let next = catch_up(&hub).await.inspect_err(|error| tracing::warn!(%error, "upkeep must wait")).unwrap_or(None);
+        let pass = catch_up(&hub).await.inspect_err(|error| tracing::warn!(%error, "upkeep must wait"));
+        let failing_since = *hub.upkeep.0.lock();
+        *hub.upkeep.0.lock() = pass.is_err().then(|| failing_since.unwrap_or_else(Instant::now));
+        let next = pass.unwrap_or(None);
         shared.set_upkeep_at(next.unwrap_or(Time::MAX));
         tokio::select! {
             () = shared.clock.sleep_until(next, LONGEST_REST) => {}
@@ -38,18 +56,14 @@ pub async fn catch_up(hub: &Hub) -> Result<Option<Time>> {
     let (store, now) = (&hub.store, hub.now());
     hub.rates.forget_closed(now);
     hub.sightings.forget_old(now);
-    let (next, head) = {
-        let mut reader = store.read().await?;
-        (reader.next_due().await?, reader.head().await?)
-    };
-    if head.chores_at + HOUR <= now {
+    let next_due = async || store.read().await?.next_due().await;
+    if next_due().await?.is_some_and(|due| due <= now) {
+        while !hub.stopping.is_cancelled() && store.write(timers::fire).await? {}
+    }
+    if store.read().await?.head().await?.chores_at + HOUR <= now {
         while !hub.stopping.is_cancelled() && store.write(chores).await? {}
     }
-    if next.is_none_or(|due| due > now) {
-        return Ok(next);
-    }
-    while !hub.stopping.is_cancelled() && store.write(timers::fire).await? {}
-    store.read().await?.next_due().await
+    next_due().await
 }
 
 /// One step of the chores. True if there is more to do.

@@ -95,6 +95,7 @@ pub struct AgentsQuery {
     pub tag: Option<String>,
     #[serde(deserialize_with = "blank_is_none")]
     pub status: Option<Presence>,
+    #[serde(deserialize_with = "blank_or_flag")]
     pub enabled: Option<bool>,
     /// Only the admin can list pending agents.
     #[serde(deserialize_with = "blank_is_none")]
@@ -123,6 +124,10 @@ pub struct AgentPatch {
     pub enabled: Option<bool>,
     /// Admin only.
     pub activation: Option<Activation>,
+}
+
+fn blank_or_flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, D::Error> {
+    blank_is_none::<D, String>(deserializer)?.map(|text| text.parse().map_err(serde::de::Error::custom)).transpose()
 }
 
 fn null_is_given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {

@@ -143,7 +143,7 @@ impl std::error::Error for Error {}
 /// For a failure on this machine, such as a file that cannot be read.
 impl From<anyhow::Error> for Error {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast().unwrap_or_else(|error| Code::Internal.because(format!("{error:#}")))
+        error.downcast_ref().map_or(Code::Internal, |cause: &Error| cause.code).because(format!("{error:#}"))
     }
 }
 

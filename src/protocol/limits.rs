@@ -28,6 +28,8 @@ pub const SENDER_LIST: usize = 500;
 pub const ACK_BATCH: usize = 500;
 /// Agents that one note can go to.
 pub const BROADCAST: usize = 1_000;
+/// All the copies of one note together.
+pub const BROADCAST_BYTES: usize = 16 << 20;
 
 /// Reports and followups on one task. Its final report is always taken.
 pub const TASK_EVENTS: i64 = 1_000;

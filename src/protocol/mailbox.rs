@@ -63,6 +63,8 @@ pub struct OpenItem {
     pub letter_id: LetterId,
     pub kind: Kind,
     pub from: String,
+    #[serde(default, skip_serializing_if = "super::is_false")]
+    pub guest: bool,
     pub title: String,
 }
 

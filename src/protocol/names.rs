@@ -5,7 +5,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{AgentId, Error, Result, limits};
 
 /// A letter from any of these would seem to carry more than an agent's authority.
-const RESERVED: [&str; 5] = [AgentId::ADMIN, AgentId::HUB, "kizuna hub", "all", "user"];
+const RESERVED: [&str; 7] = [AgentId::ADMIN, AgentId::HUB, "kizuna", "kizunahub", "all", "user", "system"];
 
 /// The form in which names are compared: letter case, character width and invisible marks do not count.
 pub fn fold(text: &str) -> String {
@@ -18,7 +18,7 @@ pub fn fold(text: &str) -> String {
 }
 
 pub fn is_reserved(name: &str) -> bool {
-    RESERVED.contains(&fold(name).trim())
+    RESERVED.contains(&&*fold(name).replace(|c: char| !c.is_alphanumeric(), ""))
 }
 
 fn is_invisible(c: char) -> bool {

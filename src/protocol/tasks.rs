@@ -59,6 +59,9 @@ pub struct SendOut {
     /// Null for a note.
     pub state: Option<State>,
     pub recipients: Vec<Addressed>,
+    /// Questions that this followup has answered, although the caller had not acked them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unread_questions: Vec<LetterId>,
 }
 
 /// A letter, with its delivery and, for a task, its work.
@@ -201,6 +204,9 @@ pub struct ReportView {
     /// In a task's `report`: the letter in `relayed_to` is the caller's, and it has not read it.
     #[serde(default, skip_serializing_if = "is_false")]
     pub unread: bool,
+    /// In a task's `report`: its words are a guest's.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub guest: bool,
 }
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]

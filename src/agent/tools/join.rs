@@ -96,13 +96,17 @@ impl Tool for Join {
         })?;
         leave_other_seats(call, home, &file)?;
         session.remember(&file, call.conversation);
-        if destination.invite.is_some() && !joined.guest && destination.hub.url.is_some() {
-            home.set_default_hub(&destination.hub)?;
-        }
 
         let client = call.hub().await?;
-        let me: AgentView = client.get("/api/v1/me", &()).await?;
-        if let Some(open @ 1..) = me.private.map(|me| me.open) {
+        let me = client.get::<AgentView>("/api/v1/me", &()).await?.private;
+        // A guest's hub never becomes the default, or a later, private join would land there.
+        if destination.invite.is_some()
+            && destination.hub.url.is_some()
+            && me.as_ref().is_some_and(|me| me.home_id.is_some())
+        {
+            home.set_default_hub(&destination.hub)?;
+        }
+        if let Some(open @ 1..) = me.map(|me| me.open) {
             call.hint(format!("You have {open} tasks or questions to answer: {}.", call.how("inbox", &[])));
         }
         Ok(Joined {

@@ -45,6 +45,13 @@ impl Tool for Reply {
 
     async fn run(self, call: &mut Call<'_>) -> Result<Replied> {
         let id = letter_id("task_id", &self.task_id)?;
+        // Completing cannot be undone, so it is never the effect of saying nothing.
+        if (&self.message, &self.result, self.state) == (&None, &None, None) {
+            return Err(Error::invalid(
+                "message",
+                "is missing. Give your answer, or a state if there is nothing to say",
+            ));
+        }
         limits::check_bytes("message", self.message.as_deref().unwrap_or_default(), limits::REPORT_BYTES)?;
         limits::check_bytes("result", self.result.as_deref().unwrap_or_default(), limits::REPORT_BYTES)?;
         // Text that is not JSON is kept too, as a string.

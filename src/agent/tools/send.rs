@@ -12,7 +12,7 @@ use super::{
 use crate::{
     agent::client::{Request, new_key},
     protocol::{
-        Error, LetterId, Result,
+        Digest, Error, LetterId, Result,
         agents::Presence,
         letter::{Format, Kind, Priority, RawJson, State, Status, raw_json},
         limits,
@@ -114,31 +114,26 @@ impl Tool for SendLetter {
         if sent.to_status.is_none() && sent.recipients.len() < accepted.recipients.len() {
             call.hint(format!("It went to {} agents in all.", accepted.recipients.len()));
         }
-        if sent.to_status.is_some_and(|status| status != Presence::Online) {
+        let watched = match sent.kind != Kind::Note && self.wait > Some(0.0) {
+            true => Some(task::watch(call, task_id, until, false).await),
+            false => None,
+        };
+        if let Some(Ok(view)) = &watched {
+            (sent.status, sent.state, sent.to_status) = (view.status, view.state, Some(view.to_status));
+        }
+        if sent.to_status.is_some_and(|status| status != Presence::Online) && !sent.status.is_final() {
             call.hint("The recipient is not online. The letter is stored, and it gets it when it is back.");
         }
-        if sent.kind == Kind::Note {
-            return Ok(sent);
-        }
-        if self.wait.unwrap_or(0.0) <= 0.0 {
-            call.hint(format!(
-                "The answer will come as a letter. To wait for it: {}.",
-                task::how_to_wait(call, task_id)
-            ));
-            return Ok(sent);
-        }
-        // The letter is sent, so a wait that fails must not read as a send that did.
-        match task::watch(call, task_id, until, false).await {
-            Ok(view) => {
-                call.hints.retain(|_| view.state == Some(State::Submitted));
-                (sent.status, sent.state, sent.to_status) = (view.status, view.state, Some(view.to_status));
+        let wait = task::how_to_wait(call, task_id);
+        match watched {
+            Some(Ok(view)) => {
                 call.budget.take(&sent);
                 sent.outcome = task::outcome(call, view, 0, true);
             }
-            Err(error) => call.hint(format!(
-                "The task was sent, but the wait failed: {error} To go on: {}.",
-                task::how_to_wait(call, task_id)
-            )),
+            // The letter is sent, so a wait that fails must not read as a send that did.
+            Some(Err(error)) => call.hint(format!("The task was sent, but the wait failed: {error} To go on: {wait}.")),
+            None if sent.kind == Kind::Note => {}
+            None => call.hint(format!("The answer will come as a letter. To wait for it: {wait}.")),
         }
         Ok(sent)
     }
@@ -160,10 +155,14 @@ fn body(text: &str, format: Option<Format>) -> Result<RawJson> {
 pub(super) async fn submit(call: &mut Call<'_>, request: &SendIn, key: Option<String>) -> Result<SendOut> {
     let key = key.unwrap_or_else(new_key);
     limits::check_chars("key", &key, limits::KEY_CHARS)?;
-    if key.chars().any(char::is_control) {
-        return Err(Error::invalid("key", "must be one line, with no control characters"));
+    // A header holds only plain characters.
+    let header =
+        if key.bytes().all(|byte| byte.is_ascii_graphic()) { key.clone() } else { Digest::of(&key).to_string() };
+    let sent = call.hub().await?.call(Request::new(Method::POST, "/api/v1/tasks", request).with_key(header)).await;
+    for question in sent.iter().flat_map(|sent: &SendOut| &sent.unread_questions).take(3) {
+        let read = call.how("inbox", &[("letter_id", question.to_string().into())]);
+        call.hint(format!("Your followup crossed a question that you have not read. See that it is answered: {read}."));
     }
-    let sent = call.hub().await?.call(Request::new(Method::POST, "/api/v1/tasks", request).with_key(key.clone())).await;
     sent.map_err(|error| match error.details.as_ref().and_then(|details| details["may_have_arrived"].as_bool()) {
         Some(true) => error.and(format!(
             "The letter may have been stored. Send it again with key {key:?}, and it cannot arrive twice."

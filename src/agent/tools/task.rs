@@ -58,6 +58,9 @@ pub struct Outcome {
     /// The report came after the task had ended another way.
     #[serde(skip_serializing_if = "is_false")]
     pub late: bool,
+    /// The words are those of a stranger whom nobody invited.
+    #[serde(skip_serializing_if = "is_false")]
+    pub guest: bool,
 }
 
 /// One task's fields, or with no id `tasks`.
@@ -265,13 +268,13 @@ pub(super) fn outcome(call: &mut Call, view: TaskView, offset: usize, waited: bo
 
 /// The report whole if there is room, and else as one text in pieces. Its letter then counts as read.
 fn show(call: &mut Call, report: ReportView, offset: usize) -> Outcome {
-    mark_read(call, &report);
+    note_shown(call, &report);
     let whole = whole_of(&report);
     if offset == 0 && call.budget.take(&whole) {
         return whole;
     }
     let (piece, next_offset) = call.budget.take_text(&report_text(report.message, report.result.as_ref()), offset);
-    Outcome { message: Some(piece), result: None, next_offset, late: report.late }
+    Outcome { message: Some(piece), result: None, next_offset, late: report.late, guest: report.guest }
 }
 
 fn whole_of(report: &ReportView) -> Outcome {
@@ -280,10 +283,14 @@ fn whole_of(report: &ReportView) -> Outcome {
         result: report.result.as_ref().map(as_value),
         next_offset: None,
         late: report.late,
+        guest: report.guest,
     }
 }
 
-fn mark_read(call: &mut Call, report: &ReportView) {
+fn note_shown(call: &mut Call, report: &ReportView) {
+    if report.guest {
+        call.warn_of_guest();
+    }
     call.shown.extend(report.relayed_to.filter(|_| report.unread));
 }
 
@@ -329,7 +336,7 @@ async fn all_mine(call: &mut Call<'_>, until: Instant) -> Result<Vec<Standing>> 
     {
         match task.report.as_ref().map(|report| (report, whole_of(report))) {
             Some((report, whole)) if call.budget.take(&whole) => {
-                mark_read(call, report);
+                note_shown(call, report);
                 listed.outcome = whole;
             }
             Some(_) => held_back = true,

@@ -7,6 +7,8 @@ use axum::extract::State;
 use super::{
     App,
     extract::{Admin, Body, Id, Me, Party, Query},
+    gate::Caller,
+    quotas::Public,
     reply::Json,
     views::{agent_view, log_id_of},
 };
@@ -107,7 +109,17 @@ pub async fn update(
     change(&hub, AgentId::ADMIN.into(), find(&hub, &id).await?.id.clone(), patch).await
 }
 
-pub async fn update_me(State(hub): App, Me(me): Me, Body(patch): Body<AgentPatch>) -> Result<Json<AgentView>> {
+pub async fn update_me(
+    State(hub): App,
+    Me(me): Me,
+    caller: Caller,
+    Body(patch): Body<AgentPatch>,
+) -> Result<Json<AgentView>> {
+    // A new URL is probed, so for a guest it counts as a registration.
+    if me.guest && patch.webhook_url.as_ref().is_some_and(|url| !url.is_empty() && Some(url) != me.webhook_url.as_ref())
+    {
+        Public::SelfRegister.take(&hub, caller.address).await?;
+    }
     change(&hub, me.id.clone(), me.id.clone(), patch).await
 }
 

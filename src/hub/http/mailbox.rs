@@ -51,7 +51,6 @@ async fn page(hub: &Hub, me: &Agent, query: &MailboxQuery) -> Result<MailboxOut>
     let stages: Vec<Stage> = counted.iter().filter(|(_, count)| *count > 0).map(|(stage, _)| *stage).collect();
     let mut letters = reader.mail(&me.id, &stages, &range).await?;
     let total = counted.iter().map(|(_, count)| count).sum::<i64>().max(letters.len() as i64);
-    letters.retain(|letter| !letter.erased);
     letters.truncate(fitting(
         letters.iter().map(|letter| letter.size),
         query.max_bytes.within(limits::PAGE_BYTES, limits::PAGE_BYTES),
@@ -115,7 +114,14 @@ async fn open_items(hub: &Hub, me: &AgentId, limit: i64) -> Result<Vec<OpenItem>
     for letter in letters {
         let title = hub.store.read().await?.summary(letter.id).await?.unwrap_or_default();
         let from = display_name(hub, &letter.sender).await?;
-        items.push(OpenItem { task_id: letter.task_id(), letter_id: letter.id, kind: letter.kind, from, title });
+        items.push(OpenItem {
+            task_id: letter.task_id(),
+            letter_id: letter.id,
+            kind: letter.kind,
+            from,
+            guest: letter.guest,
+            title,
+        });
     }
     Ok(items)
 }
@@ -130,7 +136,7 @@ pub async fn show(State(hub): App, Me(me): Me, id: Id) -> Result<Json<MailItem>>
         .await?
         .filter(|letter| letter.recipient == me.id)
         .ok_or_else(|| Error::task_not_found(id))?;
-    if letter.stage == Stage::Gone || letter.erased {
+    if letter.stage == Stage::Gone {
         let what =
             if letter.erased { "erased, 30 days after it was last read" } else { "withdrawn before you read it" };
         return Err(Code::TaskNotFound.because(format!("{id} was {what}.")));

@@ -28,6 +28,7 @@ use crate::{
     },
 };
 
+const READY_GAP: Duration = Duration::from_millis(20);
 const READY_WITHIN: Duration = Duration::from_secs(2);
 
 fn health_of(hub: &Hub) -> Json<HealthOut> {
@@ -48,14 +49,20 @@ pub async fn health(State(hub): App) -> Result<Json<HealthOut>> {
 
 /// Makes a real, synced write, since only that shows a full disk or a lock that someone else holds.
 pub async fn ready(State(hub): App) -> Result<Json<HealthOut>> {
-    let write = hub.store.write(async |tx| {
-        tx.mark_changed();
-        Ok(())
-    });
-    tokio::time::timeout(READY_WITHIN, write).await.map_err(|_| Error::unavailable("a write is taking too long"))??;
-    match hub.courier.is_stuck() || hub.stopping.is_cancelled() {
-        true => Err(Error::unavailable("webhook delivery is not running")),
-        false => Ok(health_of(&hub)),
+    let check = async || {
+        // Anyone may ask, so the checks are spaced out and shared.
+        tokio::time::sleep(READY_GAP).await;
+        let write = hub.store.write(async |tx| {
+            tx.mark_changed();
+            Ok(())
+        });
+        tokio::time::timeout(READY_WITHIN, write).await.map_err(|_| Error::unavailable("a write is taking too long"))?
+    };
+    hub.readiness.run(check).await?;
+    match (hub.courier.is_stuck() || hub.stopping.is_cancelled(), hub.upkeep.is_stuck()) {
+        (true, _) => Err(Error::unavailable("webhook delivery is not running")),
+        (_, true) => Err(Error::unavailable("deadlines and notices are not being handled; see the log")),
+        _ => Ok(health_of(&hub)),
     }
 }
 

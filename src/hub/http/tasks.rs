@@ -103,7 +103,7 @@ pub async fn send(
 async fn suggest(hub: &Hub, unknown: Error, to: String) -> Result<Error> {
     let mut reader = hub.store.read().await?;
     let (wanted, prefix, known): (_, _, Vec<String>) = match Address::parse(&to) {
-        Address::Agent(name) => (name, "", reader.everyone().await?.into_iter().map(|(_, name)| name).collect()),
+        Address::Agent(name) => (name, "", reader.everyone(true).await?.into_iter().map(|(_, name)| name).collect()),
         Address::Tag(tag) => (tag, "tag:", reader.tags_in_use().await?),
         Address::All => return Ok(unknown),
     };
@@ -143,9 +143,14 @@ pub async fn report(
     let id = id.letter().map_err(|unknown| if is_safe_id(&id.id) { reports::unknown_task(&id.id) } else { unknown })?;
     reports::check(&input)?;
     let key = sent.key(&caller)?;
-    write_once(&hub, Needs::letter(id), key, async move |tx| reports::report(tx, &caller, id, input).await)
-        .await
-        .map(Json)
+    // Results and questions pass every limit. Progress does not.
+    let allowance =
+        if input.state.category() == Category::InProgress { take_send_allowance(&hub, &caller) } else { Ok(()) };
+    let reported = write_once(&hub, Needs::letter(id), key, async move |tx| {
+        allowance?;
+        reports::report(tx, &caller, id, input).await
+    });
+    reported.await.map(Json)
 }
 
 pub async fn cancel(

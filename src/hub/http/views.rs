@@ -106,6 +106,9 @@ pub async fn latest_report(hub: &Hub, task: &Letter, viewer: &AgentId) -> Result
     if let Some(relayed) = view.relayed_to.filter(|_| *viewer == task.sender) {
         view.unread = reader.letter(relayed).await?.is_some_and(|letter| letter.stage.is_unread());
     }
+    drop(reader);
+    view.guest =
+        view.reported_by.is_agent() && hub.store.agent(&view.reported_by).await?.is_some_and(|agent| agent.guest);
     Ok(Some(view))
 }
 
@@ -123,6 +126,7 @@ pub fn report_view(report: Report) -> ReportView {
         unread_followups: report.unread_followups as usize,
         erased: report.erased,
         unread: false,
+        guest: false,
     }
 }
 

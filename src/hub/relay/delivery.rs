@@ -1,6 +1,6 @@
 //! A delivery's one outcome, and what is read or unread.
 
-use super::{endings, news};
+use super::{endings, news, pushing};
 use crate::{
     hub::store::{Letter, Stage, Tx, audit::Entry},
     protocol::{
@@ -20,7 +20,12 @@ pub async fn ack(tx: &mut Tx, recipient: &AgentId, ids: &[LetterId], read: bool)
             Stage::New => receive(tx, &mut letter, read).await?,
             Stage::Unread if read => receive(tx, &mut letter, read).await?,
             // It was fetched just before it was withdrawn, so its reader does need to be told.
-            Stage::Gone if letter.kind == Kind::Task && letter.read_at.is_none() && !may_have_arrived(&letter) => {
+            Stage::Gone
+                if letter.kind == Kind::Task
+                    && letter.read_at.is_none()
+                    && !letter.erased
+                    && !may_have_arrived(&letter) =>
+            {
                 letter.read_at = Some(tx.now);
                 let event = if letter.state == Some(State::Canceled) { Event::Canceled } else { Event::Failed };
                 news::notify(
@@ -44,15 +49,7 @@ pub async fn ack(tx: &mut Tx, recipient: &AgentId, ids: &[LetterId], read: bool)
 pub(super) async fn receive(tx: &mut Tx, letter: &mut Letter, read: bool) -> Result<()> {
     if !letter.status.is_final() {
         if letter.attempts().last().is_none_or(|attempt| attempt.outcome != AttemptOutcome::Ack) {
-            let fetched = Attempt {
-                n: 0,
-                attempted_at: tx.now,
-                outcome: AttemptOutcome::Mailbox,
-                http_status: None,
-                latency_ms: None,
-                detail: None,
-            };
-            add_attempt(letter, fetched);
+            add_attempt(letter, bare_attempt(tx, AttemptOutcome::Mailbox));
         }
         settle(tx, letter, Status::Delivered, None).await?;
     }
@@ -65,6 +62,10 @@ pub(super) async fn receive(tx: &mut Tx, letter: &mut Letter, read: bool) -> Res
         };
     }
     Ok(())
+}
+
+fn bare_attempt(tx: &Tx, outcome: AttemptOutcome) -> Attempt {
+    Attempt { n: 0, attempted_at: tx.now, outcome, http_status: None, latency_ms: None, detail: None }
 }
 
 /// Numbers the attempt, and gives that number.
@@ -85,6 +86,7 @@ pub(super) fn may_have_arrived(letter: &Letter) -> bool {
 /// Gives a delivery its outcome and its audit record. Every outcome comes through here, once.
 async fn settle(tx: &mut Tx, letter: &mut Letter, outcome: Status, reason: Option<&str>) -> Result<()> {
     assert!(!letter.status.is_final(), "{} has an outcome already", letter.id);
+    pushing::release_held(tx, letter).await?;
     let mut notes: Vec<String> = Vec::new();
     if !tx.settings.content_minimized {
         let content = tx
@@ -117,6 +119,11 @@ async fn settle(tx: &mut Tx, letter: &mut Letter, outcome: Status, reason: Optio
 
 /// Takes a letter out of its recipient's pending mail, with `outcome` if it had none.
 pub(super) async fn withdraw(tx: &mut Tx, letter: &mut Letter, outcome: Status, reason: &str) -> Result<()> {
+    if letter.status == Status::Delivering {
+        // Its answer will come too late to count, but the record must show that it may have arrived.
+        let detail = Some("under way when the letter ended".to_owned());
+        add_attempt(letter, Attempt { latency_ms: Some(0), detail, ..bare_attempt(tx, AttemptOutcome::Timeout) });
+    }
     if !letter.status.is_final() {
         settle(tx, letter, outcome, Some(reason)).await?;
     }
@@ -124,18 +131,20 @@ pub(super) async fn withdraw(tx: &mut Tx, letter: &mut Letter, outcome: Status, 
     Ok(())
 }
 
-/// Closes a task's open questions, because they were answered or no longer matter.
-pub(super) async fn close_questions(tx: &mut Tx, task: LetterId, answered: bool) -> Result<()> {
+/// Closes a task's questions, because they were answered or no longer matter. Gives those that were unread.
+pub(super) async fn close_questions(tx: &mut Tx, task: LetterId, answered: bool) -> Result<Vec<LetterId>> {
+    let mut unread = Vec::new();
     for mut question in tx.thread(task).await? {
         if question.kind == Kind::Question && !matches!(question.stage, Stage::Done | Stage::Gone) {
+            unread.extend(question.stage.is_unread().then_some(question.id));
             if answered {
                 receive(tx, &mut question, true).await?;
             }
-            withdraw(tx, &mut question, Status::Cancelled, "the task moved on").await?;
+            withdraw(tx, &mut question, Status::Cancelled, "its task ended").await?;
             tx.put_letter(question).await?;
         }
     }
-    Ok(())
+    Ok(unread)
 }
 
 /// A letter will not be delivered. Its sender is told, except about news, which stays in the mailbox.
@@ -162,6 +171,10 @@ pub(super) async fn give_up(tx: &mut Tx, mut letter: Letter, outcome: Status, re
 pub async fn damaged(tx: &mut Tx, id: LetterId) -> Result<()> {
     const REASON: &str = "its stored content is damaged";
     let Some(mut letter) = tx.letter(id).await?.filter(|letter| letter.stage.is_unread()) else { return Ok(()) };
+    if letter.status == Status::Delivering {
+        // It was picked for an attempt, but never sent.
+        letter.status = Status::Queued;
+    }
     tracing::error!(letter = %id, "stored content does not match its digest");
     if !letter.kind.is_news() {
         return give_up(tx, letter, Status::Failed, REASON).await;

@@ -21,13 +21,19 @@ use crate::{
 /// Seconds before each further probe. The first is short, for a registrant that has only now got its secret.
 const PROBE_LADDER: [u64; 4] = [2, 60, 180, 600];
 
-pub async fn update(tx: &mut Tx, caller: &AgentId, id: &AgentId, patch: AgentPatch) -> Result<Arc<Agent>> {
+pub async fn update(tx: &mut Tx, caller: &AgentId, id: &AgentId, mut patch: AgentPatch) -> Result<Arc<Agent>> {
     let before = existing_agent(tx, id).await?;
     if caller.is_agent() && (caller != id || patch.enabled.is_some() || patch.activation.is_some()) {
         return Err(Code::Forbidden
             .because("An agent can change only its own entry, and only the admin can set enabled or activation."));
     }
     let mut agent = Agent::clone(&before);
+    // The admin's route is the original's, where no name is refused for being taken.
+    if let Some(name) = patch.name.as_deref().filter(|_| !caller.is_agent()).map(names::check_name).transpose()?
+        && !is_free(tx, &name, id).await?
+    {
+        patch.name = Some(free_name(tx, &name, id).await?);
+    }
     let activation = patch.activation;
     apply(tx, &mut agent, patch).await?;
     if agent.webhook_url != before.webhook_url && agent.admission != Admission::Held {
@@ -154,7 +160,7 @@ pub(super) async fn save(
     if agent.webhook_url != before.webhook_url {
         pushing::reroute(tx, &agent).await?;
     }
-    if agent.webhook_url.is_some() {
+    if agent.webhook_url.is_some() && (agent.is_in_service() || agent.webhook_url != before.webhook_url) {
         tx.wake_lane(&agent.id);
     }
     Ok(agent)

@@ -56,7 +56,7 @@ pub(super) fn retry_advice(letter: &Letter) -> &'static str {
         Status::Failed | Status::Expired if may_have_arrived(letter) => {
             " A retry sends it again, but an earlier attempt may have arrived."
         }
-        Status::Failed | Status::Expired => " It never arrived; a retry sends it again.",
+        Status::Failed | Status::Expired => " No receipt came for it; a retry sends it again.",
         _ => "",
     }
 }

@@ -99,6 +99,20 @@ async fn first_about_same_task(tx: &mut Tx, letter: &Letter) -> Result<Option<Le
     Ok(related.find(|other| other.id < letter.id && other.recipient == letter.recipient && other.push_at.is_some()))
 }
 
+/// Lets go the letters that were held back behind this one, which is about to stop waiting for its retry.
+pub(super) async fn release_held(tx: &mut Tx, letter: &Letter) -> Result<()> {
+    if letter.status != Status::WaitRetry {
+        return Ok(());
+    }
+    for held in tx.thread(letter.task_id()).await? {
+        if held.status == Status::Queued && held.push_at > Some(Time::ZERO) && held.recipient == letter.recipient {
+            tx.wake_lane(&held.recipient);
+            tx.put_letter(Letter { push_at: Some(Time::ZERO), ..held }).await?;
+        }
+    }
+    Ok(())
+}
+
 /// Makes the retries that fall due by `until` ready now. True if there were any.
 pub(super) async fn make_due(tx: &mut Tx, lane: &AgentId, until: Time) -> Result<bool> {
     let due = tx.retries_due(lane, until).await?;

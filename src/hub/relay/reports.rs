@@ -54,7 +54,9 @@ pub async fn report(tx: &mut Tx, caller: &AgentId, id: LetterId, input: ReportIn
     let mut unread_followups = 0;
     // Without earlier events there is no thread, which spares the common case a query.
     if task.events > 0 && !late {
-        delivery::close_questions(tx, task.id, false).await?;
+        if state.is_final() {
+            delivery::close_questions(tx, task.id, false).await?;
+        }
         let thread = tx.thread(task.id).await?;
         unread_followups =
             thread.iter().filter(|letter| letter.kind == Kind::Followup && letter.read_at.is_none()).count();
@@ -65,9 +67,8 @@ pub async fn report(tx: &mut Tx, caller: &AgentId, id: LetterId, input: ReportIn
     if state.is_final() && !late {
         (task.stage, task.ended_at) = (Stage::Done, tx.now);
     }
-    if task.erased {
-        (task.erased, task.due_at) = (false, Some(tx.now + MONTH));
-    }
+    // A late report on an erased task is erased in its turn.
+    task.due_at.get_or_insert(tx.now + MONTH);
     (task.events, task.answered, task.heard_at) = (task.events + 1, state.is_final(), Some(tx.now));
 
     let news = News {

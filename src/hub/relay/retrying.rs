@@ -22,6 +22,7 @@ pub async fn retry(tx: &mut Tx, caller: &AgentId, id: LetterId) -> Result<(Lette
     let may_have_arrived = delivery::may_have_arrived(&letter);
     if !letter.status.is_final() {
         if letter.status == Status::WaitRetry {
+            super::pushing::release_held(tx, &letter).await?;
             (letter.status, letter.push_at) = (Status::Queued, Some(Time::ZERO));
             tx.wake_lane(&letter.recipient);
             record_if_admin(tx, caller, &letter).await?;

@@ -83,10 +83,13 @@ pub async fn send(tx: &mut Tx, outgoing: Outgoing) -> Result<SendOut> {
     let own_task = earlier.filter(|task| task.sender == author.id && task.kind == Kind::Task && !outgoing.note);
     let mut heading = Heading { kind: if outgoing.note { Kind::Note } else { Kind::Task }, author, reply_to, depth };
 
+    let mut unread_questions = Vec::new();
     let recipients = match (own_task, &outgoing.to) {
         (Some(task), to) if task.is_unfinished_task() && is_addressed(tx, to.as_ref(), &task.recipient).await? => {
             heading.kind = Kind::Followup;
-            vec![reopen(tx, task, &heading.author).await?]
+            let recipient = super::existing_agent(tx, &task.recipient).await?;
+            unread_questions = reopen(tx, task, &heading.author, &recipient).await?;
+            vec![recipient]
         }
         (_, Some(to)) => choose(tx, &heading, to).await?,
         (Some(task), None) => return Err(super::reports::ended(tx, &task, &task.recipient).await),
@@ -95,6 +98,13 @@ pub async fn send(tx: &mut Tx, outgoing: Outgoing) -> Result<SendOut> {
         }
     };
 
+    if recipients.len() * outgoing.content.json.len() > limits::BROADCAST_BYTES {
+        let (copies, limit) = (recipients.len(), limits::BROADCAST_BYTES);
+        return Err(Error::invalid(
+            "content",
+            format!("its {copies} copies together are over the limit of {limit} bytes"),
+        ));
+    }
     let mut addressed = Vec::with_capacity(recipients.len());
     for (recipient, content) in recipients.iter().zip(std::iter::repeat_n(outgoing.content, recipients.len())) {
         let task_id = post(tx, &heading, recipient, content).await?;
@@ -114,6 +124,7 @@ pub async fn send(tx: &mut Tx, outgoing: Outgoing) -> Result<SendOut> {
         reply_to,
         state,
         recipients: addressed,
+        unread_questions,
     })
 }
 
@@ -204,21 +215,18 @@ async fn is_addressed(tx: &mut Tx, to: Option<&Address>, agent: &AgentId) -> Res
     })
 }
 
-/// Readies a task for a followup: its question counts as answered, and the work goes on. Gives its recipient.
-async fn reopen(tx: &mut Tx, mut task: Letter, author: &Author) -> Result<Arc<Agent>> {
-    let recipient = super::existing_agent(tx, &task.recipient).await?;
+/// Readies a task for a followup: its questions count as answered, and the work goes on. Gives those that were unread.
+async fn reopen(tx: &mut Tx, mut task: Letter, author: &Author, recipient: &Agent) -> Result<Vec<LetterId>> {
     super::reports::check_events(&task)?;
-    // An agent that asked a question gets its answer, whatever it has filtered since.
-    if task.state != Some(State::InputRequired) {
-        check_recipient(tx, author, &recipient).await?;
+    match task.state {
+        // An agent that asked a question gets its answer, whatever it has filtered since.
+        Some(State::InputRequired) => task.state = Some(State::Working),
+        _ => check_recipient(tx, author, recipient).await?,
     }
     task.events += 1;
-    if task.state == Some(State::InputRequired) {
-        task.state = Some(State::Working);
-        delivery::close_questions(tx, task.id, true).await?;
-    }
+    let unread = delivery::close_questions(tx, task.id, true).await?;
     tx.put_letter(task).await?;
-    Ok(recipient)
+    Ok(unread)
 }
 
 /// At least one agent.
@@ -233,7 +241,9 @@ async fn choose(tx: &mut Tx, heading: &Heading, to: &Address) -> Result<Vec<Arc<
             return Ok(vec![agent]);
         }
         Address::Tag(tag) => tx.read().await?.tagged(tag, online_since).await?,
-        Address::All if is_note => tx.read().await?.everyone().await?.into_iter().map(|(id, _)| id).collect(),
+        Address::All if is_note => {
+            tx.read().await?.everyone(author.guest).await?.into_iter().map(|(id, _)| id).collect()
+        }
         Address::All => {
             return Err(Error::invalid("to", "a task goes to one agent. Set note to true to inform all of them"));
         }

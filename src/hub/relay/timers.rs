@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::{delivery, endings, existing_letter, news};
 use crate::{
-    hub::store::{Letter, Tx},
+    hub::store::{Letter, Stage, Tx},
     protocol::{
         Result, Time,
         letter::{Event, Kind, State, Status},
@@ -114,7 +114,7 @@ async fn erase_when_quiet(tx: &mut Tx, root: Letter) -> Result<Option<Time>> {
     }
     tx.erase(id, &letters.iter().map(|letter| letter.id).collect::<Vec<_>>()).await?;
     for letter in letters {
-        tx.put_letter(Letter { erased: true, ..letter }).await?;
+        tx.put_letter(Letter { erased: true, stage: Stage::Gone, ..letter }).await?;
     }
     Ok(None)
 }

@@ -183,9 +183,10 @@ impl Reader {
     }
 
     /// Every listed agent that can be written to, oldest first.
-    pub async fn everyone(&mut self) -> Result<Vec<(AgentId, String)>> {
-        let sql = "SELECT id, name FROM agents WHERE removed = 0 AND demo = 0 AND enabled = 1 AND admission = 'active' ORDER BY serial";
-        self.db.scan(sql, &[]).await
+    pub async fn everyone(&mut self, with_guests: bool) -> Result<Vec<(AgentId, String)>> {
+        let sql = "SELECT id, name FROM agents
+                   WHERE removed = 0 AND demo = 0 AND enabled = 1 AND admission = 'active' AND guest <= ?1 ORDER BY serial";
+        self.db.scan(sql, params![with_guests]).await
     }
 
     pub async fn tags_in_use(&mut self) -> Result<Vec<String>> {

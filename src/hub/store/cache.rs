@@ -1,6 +1,6 @@
 //! Agents and settings in memory, so that a request is authenticated without a query.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::RwLock;
 
@@ -52,10 +52,6 @@ impl Directory {
     }
 }
 
-/// When the latest look at the database began, and how it went.
-#[derive(Default)]
-pub(super) struct Freshness(tokio::sync::Mutex<Option<(Instant, Result<()>)>>);
-
 impl Store {
     pub fn settings(&self) -> Arc<Settings> {
         self.shared.settings()
@@ -63,20 +59,7 @@ impl Store {
 
     /// Makes the cache reflect all that any hub committed before this call. Callers that overlap share one query.
     pub async fn refresh(&self) -> Result<()> {
-        if !self.is_shared() {
-            return Ok(());
-        }
-        let asked = Instant::now();
-        let mut latest = self.freshness.0.lock().await;
-        match &*latest {
-            Some((began, result)) if *began >= asked => result.clone(),
-            _ => {
-                let began = Instant::now();
-                let result = Box::pin(self.reload_if_changed()).await;
-                // A failure also answers those who queued behind it, so that they do not each wait out a timeout.
-                latest.insert((if result.is_ok() { began } else { Instant::now() }, result)).1.clone()
-            }
-        }
+        if self.is_shared() { self.freshness.run(|| self.reload_if_changed()).await } else { Ok(()) }
     }
 
     async fn reload_if_changed(&self) -> Result<()> {

@@ -39,7 +39,8 @@ impl Tx {
     pub async fn drop_erased_letters(&mut self, after: LetterId, before: Time) -> Result<Option<LetterId>> {
         let mut letters = self.read().await?.letters_after(after, ROWS_PER_BATCH).await?;
         letters.retain(|letter| letter.id < LetterId::first_at(before));
-        let erased = letters.iter().filter(|letter| letter.erased && letter.ended_at < before);
+        let erased =
+            letters.iter().filter(|letter| letter.erased && letter.due_at.is_none() && letter.ended_at < before);
         let ids: Vec<LetterId> = erased.map(|letter| letter.id).collect();
         self.execute("DELETE FROM letters WHERE id IN rarray(?1)", params![ids[..]]).await?;
         self.execute("DELETE FROM reports WHERE task IN rarray(?1)", params![ids[..]]).await?;
@@ -48,10 +49,11 @@ impl Tx {
 }
 
 impl Reader {
-    /// Some of the demo agents, and of those still waiting for a probe, that have not changed since these times.
+    /// Some of the demo agents, and of those still waiting for a probe, that have neither changed nor called since these times.
     pub async fn transient_agents(&mut self, demo: Time, probing: Time) -> Result<Vec<AgentId>> {
         let sql = "SELECT id FROM agents WHERE removed = 0 AND (demo = 1 OR admission = 'probing')
-                   AND updated_at < ?1 AND (demo = 1 OR updated_at < ?2) LIMIT 50";
+                   AND updated_at < ?1 AND (demo = 1 OR (updated_at < ?2 AND
+                     coalesce((SELECT last_seen_at FROM mailboxes WHERE agent = agents.id), 0) < ?2)) LIMIT 50";
         self.db.all(sql, params![demo, probing]).await
     }
 }

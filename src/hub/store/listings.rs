@@ -102,9 +102,18 @@ impl Reader {
 
     /// A page of the queue, high priority first and then newest, and how many letters match.
     pub async fn queue(&mut self, filter: &QueueFilter, window: Window) -> Result<(Vec<Letter>, i64)> {
-        let (mut matching, mut values) = ("FROM letters WHERE settled_at IS NULL".to_owned(), Vec::new());
+        // An agent's letters are found through its own two indexes, not by going through everyone's.
+        let source = match filter.party {
+            Some(_) => {
+                "(SELECT * FROM letters WHERE recipient = ?1 AND stage = 'new' UNION ALL
+                  SELECT * FROM letters WHERE sender = ?1 AND recipient <> ?1 AND ended_at = 0
+                  AND kind IN ('task', 'note', 'question', 'followup', 'result')) AS own"
+            }
+            None => "letters",
+        };
+        let mut matching = format!("FROM {source} WHERE settled_at IS NULL");
+        let mut values: Vec<_> = filter.party.iter().map(Field::to_value).collect();
         for (condition, value) in [
-            ("(sender = ? OR recipient = ?)", filter.party.as_ref().map(Field::to_value)),
             ("status = ?", filter.status.as_ref().map(Field::to_value)),
             ("coalesce(alias, sender) = ?", filter.from.as_ref().map(Field::to_value)),
             ("recipient = ? AND stage = 'new'", filter.to.as_ref().map(Field::to_value)),

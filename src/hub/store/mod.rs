@@ -32,7 +32,7 @@ pub use rows::*;
 use tokio::sync::{Notify, mpsc};
 pub use tx::{Effects, Needs, Tx};
 
-use super::{clock::Clock, metrics::Metrics};
+use super::{clock::Clock, coalesced::Coalesced, metrics::Metrics};
 use crate::{
     db::{Connection, Database, Writer},
     protocol::{Error, Result, Time, settings::Settings},
@@ -43,7 +43,7 @@ pub struct Store {
     pub shared: Arc<Shared>,
     database: Database,
     writer: Writer<Tx>,
-    freshness: cache::Freshness,
+    freshness: Coalesced,
 }
 
 /// What the writer's thread shares with the rest of the hub.

@@ -173,7 +173,7 @@ words! {
         /// Read, and waiting for an answer.
         Open = "open",
         Done = "done",
-        /// Withdrawn before it arrived, and never shown.
+        /// Withdrawn before it arrived, or erased. It is never shown.
         Gone = "gone",
     }
 }

@@ -1,7 +1,5 @@
 //! Counting, paging and exporting the audit.
 
-use std::time::Duration;
-
 use strum::VariantArray;
 
 use super::class;
@@ -13,7 +11,6 @@ use crate::{
         audit::{AuditQuery, AuditView, RecordType, TypeFilter},
         letter::Status,
         paging::Window,
-        time::DAY,
         to_json,
     },
 };
@@ -56,19 +53,25 @@ impl AuditFilter {
             Some("all") => &[false, true],
             _ => &[false],
         };
-        let bound = |field: &str, text: &Option<String>, into_day: Duration| {
-            let read = |text: &str| {
-                text.parse().ok().or_else(|| Some(Time::of_date(text).filter(|_| text.len() <= 10)? + into_day))
-            };
+        let bound = |field: &str, text: &Option<String>, is_end: bool| {
             let unclear = || Error::invalid(field, "must be a date such as 2026-11-03, or an RFC 3339 time");
-            text.as_deref().map(|text| read(text).ok_or_else(unclear)).transpose()
+            text.as_deref().map(|text| time_bound(text, is_end).ok_or_else(unclear)).transpose()
         };
         Ok(AuditFilter {
             classes: demo.iter().flat_map(|demo| words.iter().map(|word| class(word, *demo))).collect(),
-            from: bound("from", &query.from, Duration::ZERO)?.unwrap_or(Time::ZERO),
-            to: bound("to", &query.to, DAY - Duration::from_millis(1))?.unwrap_or(Time::MAX),
+            from: bound("from", &query.from, false)?.unwrap_or(Time::ZERO),
+            to: bound("to", &query.to, true)?.unwrap_or(Time::MAX),
         })
     }
+}
+
+/// A time, or the start or end of what the first part of one names in UTC, such as `2026-11` or `2026-11-03T08`.
+fn time_bound(text: &str, is_end: bool) -> Option<Time> {
+    let fill = |rest: String| format!("{text}{}", rest.get(text.len()..)?).parse().ok();
+    text.parse().ok().or_else(|| match is_end {
+        true => (28..=31).rev().find_map(|day| fill(format!("9999-12-{day}T23:59:59.999Z"))),
+        false => fill("0000-01-01T00:00:00.000Z".to_owned()),
+    })
 }
 
 impl Reader {
