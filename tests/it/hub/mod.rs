@@ -1,3 +1,21 @@
 //! The hub's HTTP API. With `KIZUNA_TEST_POSTGRES` set, the same tests run on PostgreSQL.
 
+mod audit;
+mod backup;
+mod conversations;
+mod directory;
+mod endings;
+mod guests;
+mod guides;
+mod helpers;
+mod input;
+mod joining;
 mod letters;
+mod limits;
+mod operations;
+mod outages;
+mod outbound;
+mod retries;
+mod roles;
+mod tampering;
+mod webhooks;
