@@ -53,10 +53,10 @@ async fn a_bad_field_is_named_with_its_limit() {
         (admin, "agents", json!({ "name": "a", "webhook_url": "not a URL" }), "webhook_url http"),
         (admin, "agents", json!({ "name": "a", "agent_card": {} }), "agent_card name"),
         (admin, "agents", json!({ "name": "a", "agent_card": { "name": long(65_536) } }), "agent_card 65536"),
-        (admin, "agents", json!({ "name": "a", "agent_card": { "name": "a", "x": nested(125) } }), "agent_card 100"),
         (admin, "invites", json!({ "uses": 0 }), "uses 100000"),
         (admin, "invites", json!({ "ttl_seconds": u64::MAX }), "ttl_seconds"),
         (admin, "audit/prune", json!({ "older_than_days": 1e300 }), "older_than_days"),
+        (admin, "agents", json!({ "name": "a", "agent_card": { "name": "a", "x": nested(125) } }), "agent_card 100"),
     ] {
         let reply = caller.post(path, body).await;
         assert_eq!(reply.status, 422, "{path}: {words}");

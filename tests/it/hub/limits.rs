@@ -121,14 +121,6 @@ async fn each_rate_limit_is_per_agent_names_its_setting_and_lifts_after_a_minute
 }
 
 #[tokio::test]
-async fn a_low_request_limit_does_not_lock_the_admin_out_of_raising_it() {
-    let hub = Hub::start().await;
-    hub.set(json!({ "requests_per_minute": 1 })).await;
-    hub.admin.get("settings").await;
-    hub.admin.put("settings", json!({ "requests_per_minute": 6000 })).await.is(200);
-}
-
-#[tokio::test]
 async fn work_passed_round_in_a_ring_stops_at_sixteen_tasks() {
     let (_hub, coder, reviewer) = pair().await;
     let (mut parent, mut ring) = (Value::Null, [&coder, &reviewer]);

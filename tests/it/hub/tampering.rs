@@ -39,11 +39,11 @@ async fn verify_names_the_first_record_that_was_edited_removed_or_moved() {
     for (statement, seq) in [
         ("UPDATE audit SET outcome = 'expired' WHERE seq = 4", 4),
         ("UPDATE audit SET class = 'demo:' || class WHERE seq >= 5", 5),
-        ("UPDATE audit SET nth = nth + 100 WHERE seq = 6", 6),
         ("DELETE FROM audit WHERE seq = 3", 3),
         ("DELETE FROM audit WHERE seq > 4", 5),
         (swap, 4),
         (hide_start, 2),
+        ("UPDATE audit SET nth = nth + 100 WHERE seq = 6", 6),
     ] {
         let mut hub = audited().await;
         hub.stop().await;

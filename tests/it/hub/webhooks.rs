@@ -52,18 +52,18 @@ async fn a_receipt_means_read_unless_it_says_otherwise() {
 
 #[tokio::test]
 async fn each_answer_gives_its_attempt_outcome() {
-    let (hub, coder, _, mut receiver) = pushing(Answer::Hold).await;
+    let (_hub, coder, _, mut receiver) = pushing(Answer::Hold).await;
     let long = "é".repeat(100_000);
     for (status, body, outcome, detail) in [
         (202, r#"{"task_id":"ID","status":"whatever"}"#, "ack", Some(Value::Null)),
-        (200, r#"{"task_id":"ID","read":"later"}"#, "ack", None),
         (200, r#"{"task_id":"T-20260101-AAAAAA"}"#, "bad_ack", None),
-        (200, r#"["ID",true]"#, "bad_ack", None),
         (200, "ID", "bad_ack", None),
         (204, "", "bad_ack", None),
         (401, "no\0entry", "http_4xx", Some("no\0entry".into())),
         (500, r#"{"task_id":"ID"}"#, "http_5xx", None),
         (503, &long, "http_5xx", Some("é".repeat(300).into())),
+        (200, r#"{"task_id":"ID","read":"later"}"#, "ack", None),
+        (200, r#"["ID",true]"#, "bad_ack", None),
     ] {
         let id = coder.send("reviewer", "").await;
         receiver.next().await.answer(Answer::Reply(status, body.replace("ID", &id)));
@@ -73,7 +73,11 @@ async fn each_answer_gives_its_attempt_outcome() {
         assert_eq!(task["status"], if outcome == "ack" { "delivered_confirmed" } else { "wait_retry" });
         detail.inspect(|detail| assert_eq!(task["attempts"][0]["detail"], *detail));
     }
+}
 
+#[tokio::test]
+async fn no_answer_is_a_timeout_or_a_network_error_that_keeps_the_url_private() {
+    let (hub, coder, _, _receiver) = pushing(Answer::Hold).await;
     hub.set(json!({ "ack_timeout_s": 1 })).await;
     let (url, _socket) = closed_port();
     pushed(&hub, "gone", &format!("{url}/secret-path")).await;
