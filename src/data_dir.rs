@@ -71,6 +71,11 @@ impl DataDir {
         self.0.join("start.lock")
     }
 
+    /// Held while a hub serves.
+    pub fn ready_lock(&self) -> PathBuf {
+        self.0.join("ready.lock")
+    }
+
     /// None if another hub, sharing a PostgreSQL database, has published its address here.
     pub fn publish(&self, address: &Address) -> Result<Option<Published>> {
         let Some(claim) = Lock::take_within(&self.0.join("address.lock"), Duration::from_millis(100))? else {
@@ -78,12 +83,12 @@ impl DataDir {
         };
         files::write_json(&self.0.join("address.json"), address)?;
         // Taken only now, so that nobody who sees it held can read an earlier hub's address.
-        Ok(Some(Published { ready: Some(Lock::wait_for(&self.0.join("ready.lock"))?), _claim: claim }))
+        Ok(Some(Published { ready: Some(Lock::wait_for(&self.ready_lock())?), _claim: claim }))
     }
 
     /// The running hub's address. What a dead hub left behind is not trusted, as anyone may have its port by now.
     pub fn address(&self) -> Result<Option<Address>> {
-        match Lock::is_held(&self.0.join("ready.lock")) {
+        match Lock::is_held(&self.ready_lock()) {
             true => files::read_json(&self.0.join("address.json")),
             false => Ok(None),
         }

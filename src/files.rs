@@ -30,13 +30,19 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     read().with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Replaces the file in one step, with mode 600.
+/// Replaces the file in one step, for this user alone.
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    replace(path, (serde_json::to_string_pretty(value)? + "\n").as_bytes(), 0o600)
+}
+
+/// Replaces the file in one step, and syncs it.
+pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || {
         let folder = folder_of(path);
         os::create_private_dir(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())?;
+        file.write_all(bytes)?;
+        os::process::set_mode(file.path(), mode)?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         anyhow::Ok(os::sync_dir(folder)?)

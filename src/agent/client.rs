@@ -22,7 +22,7 @@ use super::{
 use crate::{
     net,
     protocol::{
-        Code, Error, KEY_HEADER, PEEK_HEADER, Result, Time, UNREAD_HEADER,
+        Code, Error, KEY_HEADER, PEEK_HEADER, Result, TASK_HEADER, Time, UNREAD_HEADER,
         agents::HealthOut,
         error::{ErrorOut, with_causes},
         ids::{base32, random_id},
@@ -30,6 +30,8 @@ use crate::{
     },
 };
 
+/// One long poll: short enough for any proxy on the way, and to notice a hub that has frozen.
+pub const POLL: Duration = Duration::from_secs(25);
 /// A hub that has not begun to answer by then counts as down.
 const ANSWER_WITHIN: Duration = Duration::from_secs(4);
 const DOWNLOAD_WITHIN: Duration = Duration::from_secs(60);
@@ -68,6 +70,7 @@ pub struct Client {
     target: Target,
     token: Option<String>,
     peek: bool,
+    within: Option<String>,
     /// The unread count that came with the latest reply, or -1.
     unread: Arc<AtomicI64>,
 }
@@ -77,24 +80,26 @@ pub struct Request {
     path: String,
     body: Bytes,
     key: Option<String>,
-    /// How much longer than usual the hub may take.
-    pub wait: Duration,
+    wait: Duration,
 }
 
 impl Request {
     pub fn get(path: &str, query: &impl Serialize) -> Request {
         let query = serde_urlencoded::to_string(query).expect("queries are flat");
-        Request {
-            method: Method::GET,
-            path: format!("{path}?{query}"),
-            body: Bytes::new(),
-            key: None,
-            wait: Duration::ZERO,
-        }
+        Request::raw(Method::GET, &format!("{path}?{query}"), Bytes::new())
     }
 
     pub fn new(method: Method, path: &str, body: &impl Serialize) -> Request {
-        Request { method, path: path.to_owned(), body: to_json(body).into(), key: None, wait: Duration::ZERO }
+        Request::raw(method, path, to_json(body).into())
+    }
+
+    pub fn raw(method: Method, path: &str, body: Bytes) -> Request {
+        Request { method, path: path.to_owned(), body, key: None, wait: Duration::ZERO }
+    }
+
+    /// The hub may take this much longer than usual.
+    pub fn waiting(self, wait: Duration) -> Request {
+        Request { wait, ..self }
     }
 
     pub fn with_key(self, key: String) -> Request {
@@ -119,7 +124,7 @@ enum Miss {
 
 impl Client {
     pub fn new(hubs: Arc<Hubs>, target: Target, token: Option<String>) -> Client {
-        Client { hubs, target, token, peek: false, unread: Arc::new((-1).into()) }
+        Client { hubs, target, token, peek: false, within: None, unread: Arc::new((-1).into()) }
     }
 
     pub fn with_token(&self, token: Option<String>) -> Client {
@@ -129,6 +134,22 @@ impl Client {
     /// Its calls do not make the agent look present.
     pub fn peeking(self) -> Client {
         Client { peek: true, ..self }
+    }
+
+    /// It sees only this task's conversation, and is the parent of what it sends.
+    pub fn within(self, task: Option<String>) -> Client {
+        Client { within: task, ..self }
+    }
+
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
+    /// The hub's URL, or the id of the local hub, whose URL changes.
+    pub fn hub_name(&self) -> &str {
+        match &self.target {
+            Target::Local { hub_id: name, .. } | Target::Remote { url: name, .. } => name,
+        }
     }
 
     pub fn unread(&self) -> Option<i64> {
@@ -247,6 +268,7 @@ impl Client {
             ("authorization", bearer.as_deref()),
             (KEY_HEADER, request.key.as_deref()),
             (PEEK_HEADER, self.peek.then_some("1")),
+            (TASK_HEADER, self.within.as_deref()),
         ] {
             builder = value.into_iter().fold(builder, |builder, value| builder.header(name, value));
         }

@@ -45,8 +45,8 @@ pub struct Credentials {
     /// The token from before a rotation that the hub has not confirmed yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous_token: Option<String>,
-    /// The repository, or else the folder, that the agent belongs to.
-    pub project: String,
+    /// The repository, or else the folder, that the agent belongs to. None for the machine's own agent.
+    pub project: Option<String>,
     pub used_from: Vec<Place>,
     pub holder: Option<Holder>,
 }
@@ -85,6 +85,11 @@ impl AgentFile {
 
     pub fn delete(&self) -> Result<()> {
         std::fs::remove_file(&self.path).with_context(|| format!("cannot remove {}", self.path.display()))
+    }
+
+    /// An install script made it, and any project may use it.
+    pub fn is_machine_wide(&self) -> bool {
+        self.agent.project.is_none()
     }
 
     pub fn is_called(&self, name: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Which agent a call acts as.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
@@ -13,24 +13,63 @@ use super::{
 use crate::{
     files,
     os::variable,
-    protocol::{Code, Error, Result, agents::AgentView, joining::parse_link},
+    protocol::{AgentId, Code, Error, Result, agents::AgentView, ids::is_safe_id, joining::parse_link},
 };
 
+#[derive(Clone)]
 pub struct Identity {
+    /// Empty, for a token that is not kept in the home, until the hub has been asked.
     pub name: String,
+    id: Option<AgentId>,
     pub client: Client,
-    /// None for credentials from the environment or from the original's config file.
-    pub file: Option<AgentFile>,
     pub endpoint_secret: Option<String>,
+    /// Where the credentials are from, unless that is the environment.
+    pub file: Option<AgentFile>,
+    pub config: Option<BoxConfig>,
+}
+
+impl Identity {
+    async fn ask_hub(&mut self) -> Result<AgentId> {
+        let me: AgentView = self.client.get("/api/v1/me", &()).await?;
+        (self.name, self.id) = (me.name, Some(me.agent_id.clone()));
+        Ok(me.agent_id)
+    }
+
+    /// Asks the hub only if the credentials do not say.
+    pub async fn agent_id(&mut self) -> Result<AgentId> {
+        match self.id.clone().filter(|id| is_safe_id(id)) {
+            Some(id) => Ok(id),
+            None => self.ask_hub().await,
+        }
+    }
+
+    /// What makes another process act as this agent. None is a variable to unset.
+    pub fn variables(&self) -> [(&str, Option<&str>); 3] {
+        let by_token = |value| Some(value).filter(|_| self.file.is_none());
+        [
+            ("KIZUNA_AGENT", self.id.as_deref().filter(|_| self.file.is_some())),
+            ("KIZUNA_HUB_URL", by_token(self.client.hub_name())),
+            ("KIZUNA_AGENT_TOKEN", self.client.token().and_then(by_token)),
+        ]
+    }
 }
 
 /// The original's `config.json`.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-struct BoxConfig {
+pub struct BoxConfig {
     hub_url: String,
+    agent_id: Option<AgentId>,
     agent_token: String,
     endpoint_secret: Option<String>,
+    pub webhook_url: Option<String>,
+    pub listen: Listen,
+}
+
+#[derive(Clone, Default, Deserialize)]
+pub struct Listen {
+    pub host: Option<String>,
+    pub port: Option<u16>,
 }
 
 fn box_config() -> Result<BoxConfig> {
@@ -45,10 +84,18 @@ fn hub_url(source: &str, text: &str) -> Result<String> {
 }
 
 impl Session {
-    /// The first of: what was pinned, what this conversation joined as, the only agent that this host has
-    /// used from this folder, and the original's config file.
     pub async fn identify(&self, conversation: &Conversation) -> Result<Identity> {
-        if let Some(identity) = self.identity_from_environment().await? {
+        let mut identity = self.resolve(conversation).await?;
+        if identity.name.is_empty() {
+            identity.ask_hub().await?;
+        }
+        Ok(identity)
+    }
+
+    /// The first of: what was pinned, what this conversation joined as, the only agent that this host has
+    /// used from this folder, the machine's own agent, and the original's config file. It works while the hub is away.
+    pub async fn resolve(&self, conversation: &Conversation) -> Result<Identity> {
+        if let Some(identity) = self.identity_from_environment()? {
             return Ok(identity);
         }
         let home = self.home()?;
@@ -60,30 +107,56 @@ impl Session {
         }
         let agents = home.agents()?;
         if agents.is_empty() && self.pinned.is_none() {
-            let config = box_config()?;
-            if !config.agent_token.is_empty() {
-                let url = hub_url("hub_url in the box's config file", &config.hub_url)?;
-                // The token goes only to the hub that issued it.
-                if variable("KIZUNA_HUB_URL")
-                    .is_none_or(|named| hub_url("KIZUNA_HUB_URL", &named).is_ok_and(|named| named == url))
-                {
-                    return self.identity_at(url, config.agent_token, config.endpoint_secret).await;
-                }
+            let config = Some(box_config()?).filter(|config| !config.agent_token.is_empty());
+            let identity =
+                config.map(|config| self.identity_by_token(config, "hub_url in the box's config file")).transpose()?;
+            // The token goes only to the hub that issued it.
+            let is_named =
+                |identity: &Identity, url: &str| hub_url("", url).is_ok_and(|url| url == identity.client.hub_name());
+            if let Some(identity) =
+                identity.filter(|identity| variable("KIZUNA_HUB_URL").is_none_or(|url| is_named(identity, &url)))
+            {
+                return Ok(identity);
             }
         }
         Err(self.not_joined(home, agents, conversation).await?)
     }
 
-    pub(super) async fn identity_from_environment(&self) -> Result<Option<Identity>> {
-        let (None, Some(token)) = (&self.pinned, variable("KIZUNA_AGENT_TOKEN")) else { return Ok(None) };
-        let url = variable("KIZUNA_HUB_URL").map_or_else(|| box_config().map(|config| config.hub_url), Ok)?;
-        self.identity_at(hub_url("KIZUNA_HUB_URL, which KIZUNA_AGENT_TOKEN needs,", &url)?, token, None).await.map(Some)
+    pub(super) fn identity_from_environment(&self) -> Result<Option<Identity>> {
+        let (None, Some(agent_token)) = (&self.pinned, variable("KIZUNA_AGENT_TOKEN")) else { return Ok(None) };
+        let hub_url = variable("KIZUNA_HUB_URL").map_or_else(|| box_config().map(|config| config.hub_url), Ok)?;
+        self.identity_by_token(
+            BoxConfig { hub_url, agent_token, ..BoxConfig::default() },
+            "KIZUNA_HUB_URL, which KIZUNA_AGENT_TOKEN needs,",
+        )
+        .map(Some)
     }
 
-    async fn identity_at(&self, url: String, token: String, endpoint_secret: Option<String>) -> Result<Identity> {
-        let client = Client::new(self.hubs.clone(), Target::Remote { url, hub_id: None }, Some(token));
-        let name = client.get::<AgentView>("/api/v1/me", &()).await?.name;
-        Ok(Identity { name, client, file: None, endpoint_secret })
+    pub fn identity_in_config(&self, file: &Path) -> Result<Identity> {
+        let config = files::read_json::<BoxConfig>(file)?.filter(|config| !config.agent_token.is_empty());
+        let missing = || Code::NotJoined.because(format!("{} does not exist, or has no agent_token.", file.display()));
+        self.identity_by_token(config.ok_or_else(missing)?, &format!("hub_url in {}", file.display()))
+    }
+
+    fn identity_by_token(&self, config: BoxConfig, url_source: &str) -> Result<Identity> {
+        let target = Target::Remote { url: hub_url(url_source, &config.hub_url)?, hub_id: None };
+        let client = Client::new(self.hubs.clone(), target, Some(config.agent_token.clone()));
+        Ok(Identity {
+            name: String::new(),
+            id: config.agent_id.clone(),
+            client,
+            endpoint_secret: config.endpoint_secret.clone(),
+            file: None,
+            config: Some(config),
+        })
+    }
+
+    /// The same agent as its file is now, since its token may have been replaced.
+    pub async fn reread(&self, identity: &Identity) -> Result<Identity> {
+        match identity.file.as_ref().map(|file| AgentFile::read(&file.path)).transpose()?.flatten() {
+            Some(file) => self.identity_of(file).await,
+            None => Ok(identity.clone()),
+        }
     }
 
     pub(super) fn client_of(&self, file: &AgentFile) -> Result<Client> {
@@ -99,7 +172,14 @@ impl Session {
             file = self.finish_rotation(file).await?;
         }
         let (name, endpoint_secret) = (file.agent.name.clone(), Some(file.agent.endpoint_secret.clone()));
-        Ok(Identity { name, client: self.client_of(&file)?, file: Some(file), endpoint_secret })
+        Ok(Identity {
+            name,
+            id: file.agent.agent_id.clone(),
+            client: self.client_of(&file)?,
+            endpoint_secret,
+            file: Some(file),
+            config: None,
+        })
     }
 
     /// The agent that this conversation used last, as its file is now.
@@ -124,7 +204,11 @@ impl Session {
         let _lock = home.lock()?;
         let (place, mut agents) = (conversation.place()?, home.agents()?);
         agents.retain(|file| file.agent.agent_id.is_some());
-        let used_here: Vec<&AgentFile> = agents.iter().filter(|file| file.agent.used_from.contains(&place)).collect();
+        let mut used_here: Vec<&AgentFile> =
+            agents.iter().filter(|file| file.agent.used_from.contains(&place)).collect();
+        if used_here.is_empty() {
+            used_here.extend(agents.iter().filter(|file| file.is_machine_wide()));
+        }
         let found = match (&self.pinned, &used_here[..]) {
             (Some(name), _) => agents.iter().find(|file| file.is_called(name)),
             (None, used_here) => agents.iter().find(|file| self.is_mine(file, conversation)).or(match used_here {
@@ -155,7 +239,13 @@ impl Session {
                 if self.is_held_by_another(home, file, conversation) { ", in use by another conversation" } else { "" };
             format!("{:?} ({unread}{held})", file.agent.name)
         };
-        let here = agents.iter().filter(|file| file.agent.project == project && file.agent.agent_id.is_some()).take(12);
+        let here = agents
+            .iter()
+            .filter(|file| {
+                (file.agent.project.as_ref() == Some(&project) || file.is_machine_wide())
+                    && file.agent.agent_id.is_some()
+            })
+            .take(12);
         let listed = futures_util::future::join_all(here.map(describe)).await.join(", ");
 
         let problem = match &self.pinned {

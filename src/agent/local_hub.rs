@@ -1,7 +1,6 @@
 //! The hub that starts itself: the same `--hub`, detached, with its data in the home.
 
 use std::{
-    path::PathBuf,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -23,17 +22,12 @@ use crate::{
 pub const LAUNCHER: &str = "start-local-hub";
 const IDLE_EXIT: &str = "30m";
 const START_PATIENCE: Duration = Duration::from_secs(20);
-const LOG_BYTES: u64 = 5 << 20;
 /// Nothing else in an agent's environment may shape the hub: a stray `KIZUNA_HOST` would put it on the network.
 const INHERITED: [&str; 3] = ["KIZUNA_PORT", "KIZUNA_LOG_LEVEL", "KIZUNA_TEST_CONTROLS"];
 
 /// This program, for `home`, with none of the caller's other `KIZUNA_*` variables.
 pub fn own_program(home: &Home) -> Result<Command> {
-    let program = std::env::current_exe().context("cannot find the kizuna program")?;
-    // Linux names a running program so once an upgrade has replaced its file.
-    let program =
-        program.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(program.clone(), PathBuf::from);
-    let mut command = Command::new(program);
+    let mut command = Command::new(os::own_path()?);
     for (name, _) in std::env::vars_os()
         .filter(|(name, _)| name.to_string_lossy().starts_with("KIZUNA_") && !INHERITED.iter().any(|kept| name == kept))
     {
@@ -84,11 +78,8 @@ pub fn launch(home: &Home) -> Result<()> {
         None => {}
     }
 
-    if dir.log().metadata().is_ok_and(|log| log.len() > LOG_BYTES) {
-        std::fs::rename(dir.log(), files::beside(&dir.log(), ".1"))?;
-    }
     let mut command = own_program(home)?;
-    command.args(["--hub", "--automatic", IDLE_EXIT]).current_dir(&dir.0);
+    command.args(["--hub", "--automatic", IDLE_EXIT, "--log-file"]).arg(dir.log()).current_dir(&dir.0);
     let mut hub =
         os::detach(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(files::open(&dir.log())?)).spawn()?;
     while dir.address()?.is_none() {

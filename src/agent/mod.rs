@@ -45,6 +45,8 @@ pub struct Conversation {
     /// The host's thread or session id.
     pub id: Option<String>,
     pub longest_wait: Duration,
+    /// An agent that it joins as belongs to the machine, not to this folder's project.
+    pub machine_wide: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -4,10 +4,11 @@ mod demo;
 mod operate;
 mod render;
 mod selftest;
+mod service;
 mod throwaway;
 mod tools;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{ffi::OsString, io::IsTerminal, process::ExitCode};
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -20,6 +21,7 @@ use crate::{
         tools::{directory::Directory, inbox::Inbox, join::Join, reply::Reply, send::SendLetter, task::Task},
     },
     hub::config::{DataArgs, HubArgs},
+    letterbox::BoxArgs,
     mcp,
 };
 
@@ -41,7 +43,10 @@ struct Cli {
     /// Run a hub. `kizuna --hub --help` lists its options
     #[arg(long)]
     hub: bool,
-    /// Check the home, identity, hub, token and clock, and pass a real letter round
+    /// Run a letterbox for one agent, or with --exec a worker. `kizuna --box --help` lists its options
+    #[arg(long = "box")]
+    letterbox: bool,
+    /// Check the home, identity, hub, token, clock and box, and pass a real letter round
     #[arg(long)]
     selftest: bool,
     /// Act as this agent [env: KIZUNA_AGENT]
@@ -64,6 +69,16 @@ struct HubCli {
     hub: bool,
     #[command(flatten)]
     args: HubArgs,
+}
+
+/// Runs a letterbox: one agent's letters, kept on this machine and served on loopback.
+#[derive(Parser)]
+#[command(name = "kizuna", override_usage = "kizuna --box [OPTIONS]")]
+struct BoxCli {
+    #[arg(long = "box", hide = true)]
+    letterbox: bool,
+    #[command(flatten)]
+    args: BoxArgs,
 }
 
 #[derive(Subcommand)]
@@ -108,6 +123,11 @@ enum Command {
     MoveToPostgres(DataArgs),
     /// Stop the hub that runs on this machine
     Stop(DataArgs),
+    /// Keep a box or a hub running, across crashes and reboots
+    #[command(subcommand)]
+    Service(service::ServiceCommand),
+    #[command(hide = true)]
+    Install { name: String },
     #[command(name = local_hub::LAUNCHER, hide = true)]
     Launch,
 }
@@ -132,22 +152,26 @@ pub fn main() -> ExitCode {
 
 fn run() -> Result<ExitCode> {
     let words: Vec<_> = std::env::args_os().skip(1).collect();
-    let session = |act_as| Session::new(Home::locate().map_err(Into::into), act_as);
     if words.is_empty() {
-        return serve_mcp(session(None));
+        return serve_mcp(new_session(None));
     }
-    // The hub's variables are read only for the hub, so that a bad one cannot break an agent.
-    let is_command = |word: &std::ffi::OsString| word.to_str().is_some_and(Command::has_subcommand);
-    if words.iter().take_while(|word| !is_command(word)).any(|word| word == "--hub") {
-        return operate::run_hub(parse::<HubCli>().args).map(|()| ExitCode::SUCCESS);
+    // The hub's and the box's variables are read only for them, so that a bad one cannot break an agent.
+    let is_command = |word: &OsString| word.to_str().is_some_and(Command::has_subcommand);
+    let mode = words.iter().take_while(|word| !is_command(word)).find(|word| *word == "--hub" || *word == "--box");
+    match mode.and_then(|mode| mode.to_str()) {
+        Some("--hub") => return operate::run_hub(parse_from::<HubCli>(&words).args).map(|()| ExitCode::SUCCESS),
+        Some(_) => return service::run_box(parse_from::<BoxCli>(&words).args).map(|()| ExitCode::SUCCESS),
+        None => {}
     }
 
-    let Cli { selftest, act_as, json, command, .. } = parse();
-    let session = session(act_as);
+    let Cli { selftest, act_as, json, command, .. } = parse_from(&words);
+    let session = new_session(act_as.clone());
     match command {
         None if selftest => return on_one_thread(selftest::run(&session, json)),
         None => return serve_mcp(session),
         Some(Command::Launch) => local_hub::launch(session.home()?),
+        Some(Command::Service(command)) => return command.run(&session, act_as, json),
+        Some(Command::Install { name }) => return on_one_thread(service::install_machine(name)),
         Some(Command::Demo) => on_one_thread(demo::run()),
         Some(Command::Join(join)) => return tools::run(&session, json, join, render::joined),
         Some(Command::Directory(directory)) => return tools::run(&session, json, directory, render::listing),
@@ -175,6 +199,10 @@ fn run() -> Result<ExitCode> {
     .map(|()| ExitCode::SUCCESS)
 }
 
+fn new_session(act_as: Option<String>) -> Session {
+    Session::new(Home::locate().map_err(Into::into), act_as)
+}
+
 fn serve_mcp(session: Session) -> Result<ExitCode> {
     match std::io::stdin().is_terminal() {
         true => render::print(HOW_TO_START)?,
@@ -184,14 +212,20 @@ fn serve_mcp(session: Session) -> Result<ExitCode> {
 }
 
 /// Parses the arguments. A variable that is empty counts as unset, as compose files leave them.
-fn parse<T: CommandFactory + FromArgMatches>() -> T {
+fn parse_from<T: CommandFactory + FromArgMatches>(words: &[impl Into<OsString> + Clone]) -> T {
     fn without_empty_variables(command: clap::Command) -> clap::Command {
         let is_empty = |arg: &clap::Arg| arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
         command
             .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
             .mut_subcommands(without_empty_variables)
     }
-    T::from_arg_matches(&without_empty_variables(T::command()).get_matches()).unwrap_or_else(|error| error.exit())
+    T::from_arg_matches(
+        &without_empty_variables(T::command())
+            .no_binary_name(true)
+            .bin_name("kizuna")
+            .get_matches_from(words.iter().cloned()),
+    )
+    .unwrap_or_else(|error| error.exit())
 }
 
 fn on_one_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -219,5 +253,6 @@ mod tests {
     fn every_command_is_well_formed() {
         Cli::command().debug_assert();
         HubCli::command().debug_assert();
+        BoxCli::command().debug_assert();
     }
 }

@@ -42,13 +42,7 @@ fn data_dir(data: &DataArgs) -> Result<DataDir> {
 }
 
 pub fn run_hub(args: HubArgs) -> Result<()> {
-    tracing_subscriber::fmt()
-        .json()
-        .flatten_event(true)
-        .with_target(false)
-        .with_max_level(args.log_level)
-        .with_writer(std::io::stderr)
-        .init();
+    args.log.start()?;
     let dir = data_dir(&args.data)?;
     super::on_threads(async {
         // The launcher holds this for a hub that it starts. By hand we hold it ourselves, so that no call
@@ -203,8 +197,8 @@ impl Audit {
                 stdout.flush()?;
             }
             Audit::Prune { older_than_days, data } => {
-                let mut request = Request::new(Method::POST, "/api/v1/audit/prune", &PruneIn { older_than_days });
-                request.wait = HOUR;
+                let request =
+                    Request::new(Method::POST, "/api/v1/audit/prune", &PruneIn { older_than_days }).waiting(HOUR);
                 let pruned: PruneOut = admin(&data).await?.call(request).await?;
                 print_either(json, &pruned, || {
                     format!("Removed {} records from before {}.", pruned.removed, pruned.before)

@@ -11,10 +11,11 @@ use super::{render::print_either, throwaway::Throwaway, tools::conversation};
 use crate::{
     agent::{
         Identity, Session,
-        client::{Client, Request, new_key},
+        client::{Client, Request, Target, new_key},
         home::Home,
         tools::join::Join,
     },
+    letterbox::BoxDir,
     protocol::{
         Code, Time, VERSION,
         agents::{AgentView, HealthOut},
@@ -23,10 +24,8 @@ use crate::{
         signature,
         tasks::SendOut,
     },
+    service::Service,
 };
-
-/// Receivers refuse a signature whose time is further off than this.
-const CLOCK_TOLERANCE_S: i64 = 300;
 
 #[derive(Serialize)]
 struct Check {
@@ -56,7 +55,8 @@ pub async fn run(session: &Session, json: bool) -> Result<ExitCode> {
         Some(agents) if agents.is_empty() => on_throwaway_hub(&mut checks).await?,
         agents => {
             for agent in agents.into_iter().flatten() {
-                check_agent(&mut checks, agent).await;
+                check_agent(&mut checks, agent.clone()).await;
+                checks.note("box", check_box(session.home()?, agent).await);
             }
         }
     }
@@ -142,10 +142,30 @@ async fn check_agent(checks: &mut Checks, agent: Identity) -> Option<()> {
     checks.note("letter", pass_a_letter(&client, &id, agent.endpoint_secret.as_deref()).await)
 }
 
+/// An agent needs no box, but one that is installed must be running.
+async fn check_box(home: &Home, mut agent: Identity) -> Result<((), String)> {
+    let dir = BoxDir::of(home, &agent.agent_id().await?, &agent);
+    if let Some(url) = dir.url()? {
+        let client = Client::new(Default::default(), Target::Remote { url: url.clone(), hub_id: None }, None);
+        let health: serde_json::Value =
+            client.get("/healthz", &()).await.context("it does not answer. Stop it and start it again")?;
+        ensure!(health["hub_reachable"] == true, "it runs, but cannot fetch from the hub. Its log says why");
+        return Ok(((), format!("{} pending, KIZUNA_BOX_URL={url}", health["spool"])));
+    }
+    match Service::all(home)?.into_iter().find(|service| service.definition.ready_lock == dir.ready_lock()) {
+        Some(service) => bail!(
+            "{} is not running. {} Run `kizuna service install --box` again",
+            service.name,
+            service.last_error().unwrap_or_default()
+        ),
+        None => Ok(((), "none is running, and the tools need none".to_owned())),
+    }
+}
+
 fn check_clock(hub_time: Time) -> Result<((), String)> {
     let off = (Time::system().0 - hub_time.0).abs() / 1000;
     ensure!(
-        off < CLOCK_TOLERANCE_S,
+        off < signature::CLOCK_TOLERANCE_S,
         "this machine's clock and the hub's are {off} s apart, so signatures look stale. Turn on time sync (NTP) on both"
     );
     Ok(((), format!("within {} s of the hub's", off + 1)))

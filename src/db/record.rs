@@ -55,15 +55,28 @@ pub trait Record: FromRow {
 }
 
 /// Declares a struct whose fields are the columns of a table, in order.
+///
+/// With `salvage`, a column that cannot be read takes its default and the named function is applied to the
+/// row, so that one damaged row does not fail every query that meets it.
 macro_rules! record {
-    ($(#[$meta:meta])* pub struct $name:ident in $table:literal { $($(#[$doc:meta])* pub $field:ident: $type:ty),+ $(,)? }) => {
+    (@read $name:ident $row:ident $index:ident [$($field:ident)+]) => { Ok($name { $($field: $row.take($index)?),+ }) };
+    (@read $name:ident $row:ident $index:ident [$($field:ident)+] $salvage:expr) => {{
+        let mut whole = true;
+        let record = $name { $($field: $row.take($index).inspect_err(|_| whole = false).unwrap_or_default()),+ };
+        Ok(if whole { record } else { $salvage(record) })
+    }};
+    (
+        $(#[$meta:meta])*
+        pub struct $name:ident in $table:literal { $($(#[$doc:meta])* pub $field:ident: $type:ty),+ $(,)? }
+        $(salvage $salvage:expr)?
+    ) => {
         $(#[$meta])*
         #[derive(Clone, PartialEq)]
         pub struct $name { $($(#[$doc])* pub $field: $type),+ }
 
         impl $crate::db::FromRow for $name {
             fn from_row(row: &$crate::db::Row, index: &mut usize) -> $crate::protocol::Result<Self> {
-                Ok($name { $($field: row.take(index)?),+ })
+                $crate::db::record!(@read $name row index [$($field)+] $($salvage)?)
             }
         }
 

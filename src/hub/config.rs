@@ -14,7 +14,9 @@ use url::Url;
 use crate::{
     data_dir::DataDir,
     db::Location,
-    files, net,
+    files,
+    logs::LogArgs,
+    net,
     os::variable,
     protocol::{
         Time,
@@ -91,9 +93,11 @@ pub struct HubArgs {
     /// How long an enroll token lasts [default: 10800]
     #[arg(long, env = "KIZUNA_ENROLL_TTL_SECONDS", value_name = "SECONDS")]
     pub enroll_ttl_seconds: Option<String>,
-    /// One of silent, fatal, error, warn, info, debug and trace
-    #[arg(long, env = "KIZUNA_LOG_LEVEL", value_name = "LEVEL", default_value = "info", value_parser = log_level)]
-    pub log_level: tracing::level_filters::LevelFilter,
+    /// A folder of kizuna binaries for other platforms, for the install scripts [default: binaries in the hub's folder]
+    #[arg(long, env = "KIZUNA_BINARIES_DIR", value_name = "DIR")]
+    pub binaries_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub log: LogArgs,
     /// A call started this hub: it takes any free port, and exits after this long with nothing to do
     #[arg(long, hide = true, value_parser = parse_span)]
     pub automatic: Option<Duration>,
@@ -109,15 +113,6 @@ fn public_url(text: &str) -> Result<Url, &'static str> {
             && url.username().is_empty()
     };
     text.trim().parse().ok().filter(is_plain).ok_or("must be an http or https URL, such as https://hub.example.com")
-}
-
-fn log_level(text: &str) -> Result<tracing::level_filters::LevelFilter, String> {
-    let level = match text.trim().to_lowercase().as_str() {
-        "silent" => "off".parse(),
-        "fatal" => "error".parse(),
-        level => level.parse(),
-    };
-    level.map_err(|_| "must be silent, fatal, error, warn, info, debug or trace".to_owned())
 }
 
 impl HubArgs {

@@ -3,12 +3,12 @@
 //! `http` turns requests into calls of the rules in `relay`, which change rows through `store`.
 //! `courier` and `upkeep` run beside them, and `serve` starts and stops it all.
 
+mod binaries;
 mod clock;
 mod coalesced;
 pub mod config;
 mod courier;
 pub mod http;
-mod listener;
 mod metrics;
 mod outbound;
 mod presence;
@@ -35,6 +35,7 @@ pub struct Hub {
     admin_token: Digest,
     /// See `data_dir::Address`.
     owner_token: Digest,
+    binaries: binaries::Binaries,
     outbound: outbound::Outbound,
     courier: courier::Courier,
     upkeep: upkeep::Upkeep,

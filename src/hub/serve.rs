@@ -2,7 +2,7 @@
 
 use std::{
     io::Write,
-    net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
+    net::{IpAddr, Ipv4Addr, SocketAddr},
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
@@ -12,9 +12,10 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use super::{
     Hub,
+    binaries::Binaries,
     clock::Clock,
     config::{self, HubArgs},
-    courier, http, listener,
+    courier, http,
     outbound::Outbound,
     store::{Store, open},
     test_controls::TestControls,
@@ -29,6 +30,7 @@ use crate::{
         secret::{ADMIN_TOKEN, new_token},
         time::{DAY, MINUTE},
     },
+    server,
 };
 
 const DEFAULT_PORT: u16 = 7700;
@@ -46,10 +48,7 @@ pub async fn serve(args: HubArgs, dir: DataDir, starting: Option<Lock>) -> Resul
     let listener = listen(&args)?;
     let bound = listener.local_addr()?;
     let exposed = !bound.ip().is_loopback() || args.has_remote_url();
-    let own_url = format!(
-        "http://{}",
-        if bound.ip().is_unspecified() { SocketAddr::new(Ipv4Addr::LOCALHOST.into(), bound.port()) } else { bound }
-    );
+    let own_url = server::own_url(bound);
     let public_url = args.public_url.as_ref().map_or(&*own_url, url::Url::as_str).trim_end_matches('/').to_owned();
     let (admin_token, owner_token) = (config::admin_token(&dir.admin_token(), exposed)?, new_token(ADMIN_TOKEN));
 
@@ -66,6 +65,7 @@ pub async fn serve(args: HubArgs, dir: DataDir, starting: Option<Lock>) -> Resul
     let hub = Arc::new(Hub {
         outbound: Outbound::new(store.hub_id.clone(), store.shared.clone(), test_controls.lookup()),
         store,
+        binaries: Binaries::new(args.binaries_dir.clone().unwrap_or_else(|| dir.0.join("binaries"))),
         policy: args.policy(),
         public_url,
         admin_token: Digest::of(admin_token),
@@ -82,7 +82,11 @@ pub async fn serve(args: HubArgs, dir: DataDir, starting: Option<Lock>) -> Resul
     });
 
     let mut duties = JoinSet::new();
-    duties.spawn(listener::run(hub.clone(), listener, http::router(hub.clone())));
+    let (serving, router) = (hub.clone(), http::router(hub.clone()));
+    duties.spawn(server::run(listener, hub.stopping.clone(), hub.tasks.clone(), move |_, peer| {
+        let (hub, router) = (serving.clone(), router.clone());
+        move |request| http::answer(hub.clone(), router.clone(), peer.ip(), request)
+    }));
     duties.spawn(courier::run(hub.clone()));
     duties.spawn(upkeep::run(hub.clone()));
     let follower = hub.clone();
@@ -131,12 +135,9 @@ pub async fn serve(args: HubArgs, dir: DataDir, starting: Option<Lock>) -> Resul
 }
 
 fn listen(args: &HubArgs) -> Result<TcpListener> {
-    let (host, port) = (args.listen_host(), args.port.unwrap_or(DEFAULT_PORT));
-    let address = (host, port).to_socket_addrs().ok().and_then(|mut found| found.next());
-    let address = address
-        .with_context(|| format!("cannot listen on {host:?}: it is not an address of this machine (KIZUNA_HOST)"))?;
-    match listener::bind(address) {
-        Err(_) if args.automatic.is_some() => listener::bind(SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0)),
+    let address = server::address(args.listen_host(), args.port.unwrap_or(DEFAULT_PORT))?;
+    match server::bind(address) {
+        Err(_) if args.automatic.is_some() => server::bind(SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0)),
         bound => bound,
     }
     .with_context(|| format!("cannot listen on {address}. Choose another port with --port"))

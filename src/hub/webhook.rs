@@ -12,7 +12,7 @@ use crate::protocol::{
     AgentId, Result,
     agents::Activation,
     cut,
-    letter::{Attempt, AttemptOutcome, Content, Envelope, Format, Kind, Meta, Receipt, Sender},
+    letter::{Attempt, AttemptOutcome, Content, Envelope, Format, Kind, Meta, Sender},
     secret::random_bytes,
     signature, to_json,
 };
@@ -44,8 +44,9 @@ impl Hub {
         };
         let took = started.elapsed();
 
-        let receipt = answer.as_ref().ok().and_then(|reply| serde_json::from_slice::<Receipt>(&reply.body).ok());
-        let receipt = receipt.filter(|receipt| receipt.task_id == parcel.id);
+        let receipt =
+            answer.as_ref().ok().and_then(|reply| serde_json::from_slice::<serde_json::Value>(&reply.body).ok());
+        let receipt = receipt.filter(|receipt| receipt["task_id"] == parcel.id);
         let (outcome, detail) = match &answer {
             Ok(Reply { status: 200..300, .. }) if receipt.is_some() => (AttemptOutcome::Ack, None),
             Ok(Reply { status: 200..300, .. }) => {
@@ -72,7 +73,7 @@ impl Hub {
             latency_ms: (!matches!(answer, Err(Failure::Unreachable(_)))).then_some(took.as_millis() as u64),
             detail,
         };
-        (attempt, receipt.and_then(|receipt| receipt.read).unwrap_or(true))
+        (attempt, receipt.is_none_or(|receipt| receipt["read"] != false))
     }
 
     /// Sends a letter that is neither queued nor audited. Its receipt activates a pending agent.

@@ -62,7 +62,7 @@ fn conversation(context: &RequestContext<RoleServer>) -> Conversation {
     // that Claude Code has started inherits its session's id, so that counts only for Claude Code itself.
     let thread = context.meta.get("threadId").and_then(|id| id.as_str()).map(str::to_owned);
     let id = thread.or_else(|| variable("CLAUDE_CODE_SESSION_ID").filter(|_| host == "claude-code"));
-    Conversation { face: Face::Tool, longest_wait: longest_wait(&host), host, id }
+    Conversation { face: Face::Tool, longest_wait: longest_wait(&host), host, id, machine_wide: false }
 }
 
 impl ServerHandler for Server {

@@ -86,7 +86,7 @@ pub struct Verdict {
     /// The position of the first record that does not fit the chain.
     pub bad_seq: Option<i64>,
     pub problem: Option<String>,
-    /// The first 100 letters whose stored content no longer matches its digest.
+    /// The first 100 letters whose stored content, or one of whose reports, no longer matches its digest.
     pub damaged_letters: Vec<LetterId>,
 }
 

@@ -11,6 +11,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Code {
+    BadJson,
+    TaskIdMismatch,
+    InvalidSignature,
     Unauthorized,
     Forbidden,
     SelfRegisterDisabled,
@@ -38,6 +41,7 @@ pub enum Code {
     ChainTooDeep,
     RateLimited,
     MailboxFull,
+    SpoolWriteFailed,
     Unavailable,
     /// Raised by the client alone: it cannot tell which agent it is.
     NotJoined,
@@ -51,7 +55,8 @@ impl Code {
     pub fn status(self) -> u16 {
         use Code::*;
         match self {
-            Unauthorized | NotJoined => 401,
+            BadJson | TaskIdMismatch => 400,
+            Unauthorized | InvalidSignature | NotJoined => 401,
             Forbidden | SelfRegisterDisabled | PublicInstallDisabled | DemoDisabled | SenderRefused => 403,
             NotFound | AgentNotFound | TaskNotFound | AgentCardNotFound => 404,
             MethodNotAllowed => 405,
@@ -61,7 +66,7 @@ impl Code {
             PayloadTooLarge => 413,
             ValidationFailed | TargetDisabled | TargetPending | ChainTooDeep => 422,
             RateLimited | MailboxFull => 429,
-            Internal => 500,
+            SpoolWriteFailed | Internal => 500,
             HubUnreachable => 502,
             Unavailable => 503,
         }

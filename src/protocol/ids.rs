@@ -24,7 +24,7 @@ pub fn random_id(prefix: &str, length: u32) -> String {
     format!("{prefix}{}", base32(u64::from_le_bytes(random_bytes()) >> (64 - 5 * length), length))
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(transparent)]
 pub struct AgentId(Arc<str>);
 
@@ -77,7 +77,8 @@ impl LetterId {
         LetterId(self.0 + 1).max(Self::first_at(now))
     }
 
-    fn day(self) -> Time {
+    /// Midnight before the id was made.
+    pub fn day(self) -> Time {
         Time(self.0 / Self::PER_MS).start_of_day()
     }
 }

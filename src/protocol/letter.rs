@@ -14,7 +14,8 @@ pub fn raw_json(value: &impl Serialize) -> RawJson {
 }
 
 words! {
-    pub enum Kind { Task = "task", Note = "note", Question = "question", Followup = "followup", Result = "result", Notice = "notice" }
+    #[derive(Default)]
+    pub enum Kind { #[default] Task = "task", Note = "note", Question = "question", Followup = "followup", Result = "result", Notice = "notice" }
 }
 
 impl Kind {
@@ -36,7 +37,9 @@ impl Kind {
 
 words! {
     /// How the delivery stands.
+    #[derive(Default)]
     pub enum Status {
+        #[default]
         Queued = "queued",
         Delivering = "delivering",
         WaitRetry = "wait_retry",
@@ -200,12 +203,4 @@ pub struct Attempt {
     pub http_status: Option<u16>,
     pub latency_ms: Option<u64>,
     pub detail: Option<String>,
-}
-
-/// A webhook's answer once it has stored a letter.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Receipt {
-    pub task_id: String,
-    /// False leaves the letter unread in the hub's mailbox.
-    pub read: Option<bool>,
 }

@@ -109,3 +109,9 @@ pub struct AckOneOut {
     pub task_id: String,
     pub acked: bool,
 }
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LetterIds {
+    /// At most 500.
+    pub task_ids: Vec<LetterId>,
+}

@@ -29,6 +29,8 @@ pub const UNREAD_HEADER: &str = "x-kizuna-unread";
 pub const HUB_HEADER: &str = "x-kizuna-hub";
 /// A request with this header is made about an agent, not by it, and does not count as presence.
 pub const PEEK_HEADER: &str = "x-kizuna-peek";
+/// The task that the caller is working on. It then sees only that task's conversation, and is the parent of what it sends.
+pub const TASK_HEADER: &str = "x-kizuna-task";
 pub const KEY_HEADER: &str = "idempotency-key";
 
 /// Compact JSON of one of our own types, none of which can fail to serialise.

@@ -62,3 +62,13 @@ pub fn blank_is_none<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserialize
         text => T::deserialize(text.into_deserializer()).map(Some),
     }
 }
+
+/// How many of the leading items a page takes: it ends with the one that uses up `budget` bytes.
+pub fn fitting(sizes: impl IntoIterator<Item = i64>, budget: i64) -> usize {
+    let mut used = 0;
+    let has_room = |size: &i64| {
+        used += size;
+        used - size < budget
+    };
+    sizes.into_iter().take_while(has_room).count()
+}

@@ -3,6 +3,9 @@
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
+/// A receiver refuses a signature whose timestamp is further off than this.
+pub const CLOCK_TOLERANCE_S: i64 = 300;
+
 fn mac(secret: &str, timestamp: &str, body: &[u8]) -> Hmac<Sha256> {
     let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
     mac.chain_update(timestamp).chain_update(".").chain_update(body)

@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, Digest, LetterId, Time,
+    AgentId, Digest, Error, LetterId, Result, Time,
     agents::Presence,
     is_false,
     letter::{Attempt, Category, Content, Format, Kind, Priority, RawJson, State, Status},
+    limits,
     paging::{Count, blank_is_none},
 };
 
@@ -115,6 +116,8 @@ pub struct WaitQuery {
     pub wait: Option<f64>,
     /// Also stop waiting when a task or question, sent after what is waited for, lies unread for the caller.
     pub or_mail: bool,
+    /// Go on waiting while a task is interrupted by a question.
+    pub until_end: bool,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -163,6 +166,20 @@ pub struct ReportIn {
     pub result: Option<RawJson>,
     /// Records the report, but sends the task's sender no result letter.
     pub suppress_reply: Option<bool>,
+}
+
+impl ReportIn {
+    /// Checks all that can be without the task.
+    pub fn check(&self) -> Result<()> {
+        if self.state == State::Submitted {
+            return Err(Error::invalid("state", "must be working, input-required, completed, failed or canceled"));
+        }
+        limits::check_bytes("message", self.message.as_deref().unwrap_or_default(), limits::REPORT_BYTES)?;
+        self.result.iter().try_for_each(|result| {
+            limits::check_bytes("result", result.get(), limits::REPORT_BYTES)?;
+            limits::check_depth("result", result)
+        })
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -38,7 +38,7 @@ def task_id(path):
     task_id = caller.send(caller.agent_id, "Seeded")
     if path.endswith("/retry"):
         caller.call("POST", f"/api/v1/tasks/{task_id}/cancel")
-    elif dice.random() < 0.5:
+    elif dice.random() < 0.5 and not path.endswith("/claim"):
         state = dice.choice(["working", "input-required", "completed", "failed"])
         caller.call("POST", f"/api/v1/tasks/{task_id}/result", {"state": state, "message": "Seeded", "result": [1]})
     return task_id
@@ -56,20 +56,22 @@ def real_id(path):
             return home_id()
         case "join":
             return invite()["token"]
+        case "install":
+            return "other-os"
     raise NotImplementedError(f"no id can be seeded for {path}")
 
 
 def steer(case):
     if "{id}" in case.path:
         case.path_parameters = {"id": real_id(case.path)}
-    if case.path in ("/install/prompt", "/join.sh"):
+    if case.path.endswith(("/prompt", ".sh", ".ps1")):
         case.query = {"token": enroll_token()}
     if not isinstance(case.body, dict):
         return
     if case.path == "/api/v1/tasks":
         links = {key: task_id(case.path) for key in ("reply_to", "parent") if case.body.get(key)}
         case.body = case.body | links | {"to": caller.agent_id}
-    elif case.path == "/api/v1/mailbox/ack":
+    elif case.path in ("/api/v1/mailbox/ack", "/api/v1/mailbox/settled"):
         case.body = case.body | {"task_ids": [task_id(case.path)]}
     elif case.path in ("/api/v1/agents", "/api/v1/join", "/api/v1/enroll", "/api/v1/self-register"):
         entry = {key: value for key, value in case.body.items() if key.startswith(("capabilit", "webhook"))}

@@ -63,8 +63,8 @@ impl Tool for Join {
 
     async fn run(self, call: &mut Call<'_>) -> Result<Joined> {
         let (name, session) = (names::check_name(&self.name)?, call.session);
-        if let Some(identity) = session.identity_from_environment().await? {
-            return self.update_pinned(call, identity).await;
+        if session.identity_from_environment()?.is_some() {
+            return self.update_pinned(call, session.identify(call.conversation).await?).await;
         }
         let home = session.home()?;
         if let Some(pinned) = &session.pinned
@@ -168,7 +168,8 @@ impl Join {
 
     /// Takes the agent's seat, and saves its token before the hub hears of it.
     fn reserve(&self, call: &Call, home: &Home, hub: &HubRef, name: String) -> Result<Reserved> {
-        let (session, project) = (call.session, seats::project(&seats::folder()?));
+        let (session, project) =
+            (call.session, Some(seats::project(&seats::folder()?)).filter(|_| !call.conversation.machine_wide));
         let _lock = home.lock()?;
         let before = home.agents()?.into_iter().find(|file| file.agent.hub == *hub && file.is_called(&name));
         let mut file = before.clone().unwrap_or_else(|| {
@@ -184,15 +185,18 @@ impl Join {
                 holder: None,
             })
         });
-        let obstacle = match file.agent.project != project {
-            true => Some(format!("belongs to the project in {:?}", file.agent.project)),
-            false => session
+        let obstacle = match &file.agent.project {
+            Some(owner) if Some(owner) != project.as_ref() => Some(format!("belongs to the project in {owner:?}")),
+            // An install that is run again takes nothing from the conversation that uses its agent.
+            None if call.conversation.machine_wide && before.is_some() => return Ok(Ok((file, before))),
+            _ => session
                 .is_held_by_another(home, &file, call.conversation)
                 .then(|| "is in use by another conversation".to_owned()),
         };
         match obstacle {
             Some(_) if self.takeover => {
-                (file.agent.project, file.agent.used_from, file.agent.holder) = (project, Vec::new(), None)
+                (file.agent.project, file.agent.used_from, file.agent.holder) =
+                    (file.agent.project.and(project), Vec::new(), None)
             }
             // Naming the agent outright needs no seat.
             Some(_) if session.pinned.is_some() => return Ok(Ok((file, before))),

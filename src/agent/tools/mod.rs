@@ -18,12 +18,10 @@ use serde_json::Value;
 use super::{
     Conversation, Face, Session, Shown,
     budget::Budget,
-    client::{Client, Request},
+    client::{Client, POLL, Request},
 };
 use crate::protocol::{Code, Error, LetterId, Result, letter::RawJson};
 
-/// Short enough for any proxy on the way, and to notice a hub that has frozen.
-const POLL: Duration = Duration::from_secs(25);
 /// A wait outlasts a restart of the hub that is quicker than this.
 const OUTAGE: Duration = Duration::from_secs(30);
 
@@ -107,7 +105,7 @@ impl Call<'_> {
     async fn hub(&mut self) -> Result<Client> {
         if self.caller.is_none() {
             let identity = self.session.identify(self.conversation).await?;
-            self.caller = Some((identity.name, identity.client));
+            self.caller = Some((identity.name, identity.client.within(crate::os::variable("KIZUNA_TASK_ID"))));
         }
         Ok(self.caller.as_ref().expect("just set").1.clone())
     }
@@ -171,9 +169,7 @@ impl Call<'_> {
         let (mut looking, mut down_since) = (look_first, None);
         loop {
             let wait = if looking { Duration::ZERO } else { until.saturating_duration_since(Instant::now()).min(POLL) };
-            let mut request = request(wait.as_secs_f64());
-            request.wait = wait;
-            match client.call(request).await {
+            match client.call(request(wait.as_secs_f64()).waiting(wait)).await {
                 Ok(reply) if is_news(&reply) || Instant::now() >= until => return Ok(reply),
                 Ok(_) => (looking, down_since) = (false, None),
                 Err(error) if looking || !matches!(error.code, Code::HubUnreachable | Code::Unavailable) => {

@@ -193,7 +193,7 @@ async fn history(call: &mut Call<'_>, id: LetterId) -> Result<Vec<Step>> {
 }
 
 fn waiting(path: &str, wait: f64) -> Request {
-    Request::get(path, &WaitQuery { wait: Some(wait), or_mail: true })
+    Request::get(path, &WaitQuery { wait: Some(wait), or_mail: true, until_end: false })
 }
 
 fn is_going(state: State) -> bool {

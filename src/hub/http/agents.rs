@@ -19,7 +19,7 @@ use crate::{
         store::{Admission, Agent, AgentFilter, Letter},
     },
     protocol::{
-        AgentId, Digest, Result,
+        AgentId, Code, Digest, Result,
         agents::*,
         names::fold,
         paging::{Page, Window},
@@ -152,7 +152,9 @@ pub async fn rotate(State(hub): App, Me(me): Me, Body(input): Body<RotateIn>) ->
     Ok(Json(RotateOut { ok: true, agent_id, agent_token, endpoint_secret }))
 }
 
-pub async fn heartbeat(State(hub): App, Me(me): Me) -> Result<Json<HeartbeatOut>> {
+pub async fn heartbeat(State(hub): App, me: Result<Me>) -> Result<Json<HeartbeatOut>> {
+    // Here alone, the original answers 403 when there is no token.
+    let Me(me) = me.map_err(|refusal| Code::Forbidden.because(refusal.message))?;
     let agent_id = me.id.clone();
     let at = hub.store.write(async move |tx| directory::check_in(tx, &me.id).await).await?;
     Ok(Json(HeartbeatOut { ok: true, agent_id, at }))

@@ -1,23 +1,23 @@
 //! What a handler's arguments declare: the role that it needs, and its checked input.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use aide::{OperationInput, generate::GenContext, openapi::Operation, operation};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use bytes::Bytes;
-use http::{HeaderValue, Uri, header, request::Parts};
+use http::{HeaderValue, Uri, request::Parts};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::gate::{Caller, Role};
 use crate::{
-    hub::{relay::repeat::Key, store::Agent},
+    hub::{
+        relay::repeat::Key,
+        store::{Agent, Letter},
+    },
     protocol::{AgentId, Code, Error, KEY_HEADER, LetterId, Result, cut, from_json, limits},
+    server,
 };
-
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
-/// A body up to this size is read before it is refused, or its sender would see a reset instead of the reason.
-const DRAINED_BYTES: usize = 4 * limits::REQUEST_BYTES;
 
 pub struct Admin;
 /// The calling agent.
@@ -65,6 +65,30 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 
 impl OperationInput for Caller {}
 
+/// The task to whose conversation the caller has limited itself, if any.
+#[derive(Clone, Copy)]
+pub struct Within(pub Option<LetterId>);
+
+impl Within {
+    pub fn check(self, letter: &Letter) -> Result<()> {
+        match self.0.filter(|_| !letter.is_within(self.0)) {
+            Some(task) => {
+                Err(Code::Forbidden.because(format!("You are working on {task}, and {} is no part of it.", letter.id)))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Within {
+    type Rejection = Error;
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Ok(Within(caller(parts).within))
+    }
+}
+
+impl OperationInput for Within {}
+
 /// The `{id}` in a path.
 #[derive(Deserialize, JsonSchema)]
 pub struct Id {
@@ -96,12 +120,7 @@ pub struct Query<T>(pub T);
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Error;
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        let parsed = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs));
-        parsed.map(Query).map_err(|error| match error.path().to_string() {
-            path if path == "." => Error::invalid("query", error.inner()),
-            path => Error::invalid(&path, error.inner()),
-        })
+        server::read_query(&parts.uri).map(Query)
     }
 }
 
@@ -115,17 +134,7 @@ impl<T: JsonSchema> OperationInput for Query<T> {
 pub struct Body<T>(pub T);
 
 async fn read_body<T: DeserializeOwned>(request: Request) -> Result<(T, Bytes)> {
-    let too_large =
-        || Code::PayloadTooLarge.because(format!("The request is over the limit of {} bytes.", limits::REQUEST_BYTES));
-    let declared =
-        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-    if declared.is_some_and(|length| length > DRAINED_BYTES) {
-        return Err(too_large());
-    }
-    let read = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), DRAINED_BYTES)).await;
-    let read =
-        read.map_err(|_| Code::RequestTimeout.because(format!("The body did not arrive within {BODY_TIMEOUT:?}.")))?;
-    let bytes = read.ok().filter(|bytes| bytes.len() <= limits::REQUEST_BYTES).ok_or_else(too_large)?;
+    let bytes = server::read_body(request, limits::REQUEST_BYTES).await?;
     let value = match bytes.trim_ascii_start() {
         [] => from_json(b"{}")?,
         // Serde would read a list as the fields in order.

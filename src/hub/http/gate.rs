@@ -1,6 +1,10 @@
 //! What every request goes through before and after its route: who is calling, from where, and how often.
 
-use std::{convert::Infallible, net::IpAddr, sync::Arc};
+use std::{
+    convert::Infallible,
+    net::IpAddr,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use axum::{
     Router,
@@ -16,9 +20,9 @@ use crate::{
         Hub,
         rates::{self, Bucket},
         relay::check_token,
-        store::Agent,
+        store::{Agent, Stage},
     },
-    protocol::{AgentId, Code, Digest, HUB_HEADER, PEEK_HEADER, Result, UNREAD_HEADER},
+    protocol::{AgentId, Code, Digest, Error, HUB_HEADER, LetterId, PEEK_HEADER, Result, TASK_HEADER, UNREAD_HEADER},
 };
 
 #[derive(Clone)]
@@ -32,6 +36,8 @@ pub enum Role {
 pub struct Caller {
     pub role: Role,
     pub address: IpAddr,
+    /// See `TASK_HEADER`.
+    pub within: Option<LetterId>,
 }
 
 pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Request) -> Result<Response, Infallible> {
@@ -40,6 +46,7 @@ pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Re
         .get(header::ORIGIN)
         .filter(|origin| hub.policy.cors_origins.iter().any(|listed| listed == *origin))
         .cloned();
+    hub.last_request.store(hub.now().0, Relaxed);
     let wants_unread = request.headers().contains_key(UNREAD_HEADER);
     let mut agent = None;
     let mut response = match admit(&hub, peer, &mut request).await {
@@ -47,15 +54,15 @@ pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Re
         Err(refusal) => refusal.into_response(),
         Ok(caller) => {
             if let (true, Role::Agent(calling)) = (wants_unread, &caller.role) {
-                agent = Some(calling.id.clone());
+                agent = Some((calling.id.clone(), caller.within));
             }
             request.extensions_mut().insert(caller);
             router.oneshot(request).await?
         }
     };
 
-    if let Some(agent) = agent
-        && let Ok(unread) = Box::pin(unread(&hub, &agent)).await
+    if let Some((agent, within)) = agent
+        && let Ok(unread) = Box::pin(unread(&hub, &agent, within)).await
     {
         response.headers_mut().insert(UNREAD_HEADER, unread.into());
     }
@@ -65,8 +72,8 @@ pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Re
     Ok(response)
 }
 
-async fn unread(hub: &Hub, agent: &AgentId) -> Result<i64> {
-    Ok(hub.store.read().await?.mailbox(agent).await?.unread())
+async fn unread(hub: &Hub, agent: &AgentId, within: Option<LetterId>) -> Result<i64> {
+    Ok(hub.store.read().await?.count_mail(agent, &[Stage::New, Stage::Unread], within).await?.iter().sum())
 }
 
 async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<Caller> {
@@ -98,13 +105,16 @@ async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<Caller>
         Ok(Role::Admin) => Bucket::Requests(AgentId::ADMIN.into()),
         _ => Bucket::Anonymous(rates::visitor(address)),
     };
-    if !is_probe || role.is_err() {
+    // A limit that is set too low must not keep the admin from raising it.
+    let is_spared = role.is_ok() && is_probe || matches!(role, Ok(Role::Admin)) && path == "/api/v1/settings";
+    if !is_spared {
         hub.rates.take(bucket, hub.store.settings().requests_per_minute, hub.now())?;
     }
     if let (Ok(Role::Agent(agent)), false) = (&role, headers.contains_key(PEEK_HEADER)) {
         hub.saw(&agent.id).await;
     }
-    Ok(Caller { role: role?, address })
+    let within = headers.get(TASK_HEADER).map(|id| id.to_str().unwrap_or_default().parse()).transpose();
+    Ok(Caller { role: role?, address, within: within.map_err(|problem| Error::invalid(TASK_HEADER, problem))? })
 }
 
 pub async fn authenticate(hub: &Hub, token: Digest) -> Result<Arc<Agent>> {

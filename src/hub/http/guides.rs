@@ -13,12 +13,13 @@ use super::{
 };
 use crate::{
     hub::{Hub, relay::invites::usable, store::Invite},
-    protocol::{Digest, Error, Result, VERSION},
+    protocol::{Digest, Result, VERSION},
 };
 
 const JOIN_MD: &str = include_str!("../../../join.md");
 const JOIN_SH: &str = include_str!("../../../install/join.sh");
-const PLAIN: &str = "text/plain; charset=utf-8";
+pub const SHELL: &str = "text/x-shellscript; charset=utf-8";
+pub const PLAIN: &str = "text/plain; charset=utf-8";
 
 #[derive(Deserialize, JsonSchema)]
 pub struct TokenQuery {
@@ -26,14 +27,18 @@ pub struct TokenQuery {
     pub token: Option<String>,
 }
 
-/// Sets the `HUB=` and `INVITE=` lines of a guide or a script.
+/// Sets the `NAME=...` lines of a shell script, or of a guide's shell block.
+pub fn with_variables(template: &str, variables: &[(&str, &str)]) -> String {
+    let set = |line: &str| {
+        let (name, value) =
+            variables.iter().find(|(name, _)| line.split_once('=').is_some_and(|(own, _)| own == *name))?;
+        Some(format!("{name}={}", shlex::try_quote(value).unwrap_or_default()))
+    };
+    template.lines().map(|line| set(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+}
+
 fn filled(template: &str, hub: &Hub, invite: &str) -> String {
-    let line = |name: &str, value: &str| format!("\n{name}={}\n", shlex::try_quote(value).unwrap_or_default());
-    template.replacen("\nHUB=https://hub.example.com\n", &line("HUB", &hub.public_url), 1).replacen(
-        "\nINVITE=''\n",
-        &line("INVITE", invite),
-        1,
-    )
+    with_variables(template, &[("HUB", &hub.public_url), ("INVITE", invite)])
 }
 
 fn markdown(hub: &Hub, invite: &str) -> Text {
@@ -41,7 +46,7 @@ fn markdown(hub: &Hub, invite: &str) -> Text {
 }
 
 /// Checks a token without spending it.
-async fn look_up(hub: &Hub, token: &str) -> Result<Invite> {
+pub async fn look_up(hub: &Hub, token: &str) -> Result<Invite> {
     usable(hub.store.read().await?.invite_with_token(Digest::of(token)).await?, hub.now())
 }
 
@@ -64,7 +69,7 @@ pub async fn join_sh(State(hub): App, Query(query): Query<TokenQuery>) -> Result
         None if !hub.policy.self_register => return Err(closed_to_strangers()),
         None => {}
     }
-    Ok(Text::new("text/x-shellscript; charset=utf-8", filled(JOIN_SH, &hub, &query.token.unwrap_or_default())))
+    Ok(Text::new(SHELL, filled(JOIN_SH, &hub, &query.token.unwrap_or_default())))
 }
 
 pub fn link(hub: &Hub, token: &str) -> String {
@@ -78,15 +83,6 @@ pub fn sentence(hub: &Hub, invite: &Invite, token: &str) -> String {
     format!(
         "Join our Kizuna hub: call kizuna_join with hub \"{link}\" and {name}, or, if you have no such tool, fetch that link and follow it."
     )
-}
-
-pub fn prompt(hub: &Hub, invite: &Invite, token: &str) -> String {
-    format!("{}\n\nThe link works once, until {}.\n", sentence(hub, invite, token), invite.expires_at)
-}
-
-pub async fn install_prompt(State(hub): App, Query(query): Query<TokenQuery>) -> Result<Text> {
-    let token = query.token.filter(|token| !token.is_empty()).ok_or_else(|| Error::invalid("token", "is required"))?;
-    Ok(Text::new(PLAIN, prompt(&hub, &look_up(&hub, &token).await?, &token)))
 }
 
 pub async fn front_page(State(hub): App) -> Text {

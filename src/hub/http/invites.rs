@@ -7,7 +7,7 @@ use super::{
     App,
     extract::{Admin, Body, Id, Query},
     gate::Caller,
-    guides,
+    guides, install,
     quotas::Public,
     reply::{Created, Json},
 };
@@ -75,7 +75,7 @@ async fn issue(hub: &Hub, mut draft: Draft, guest: bool) -> Result<EnrollTokenOu
     let (token, ttl) = (new_token(ENROLL_TOKEN), hub.policy.enroll_ttl);
     let digest = Digest::of(&token);
     let invite = hub.store.write(async move |tx| invites::enroll_token(tx, digest, draft, ttl, guest).await).await?;
-    let (install_prompt, hub_url) = (guides::prompt(hub, &invite, &token), hub.public_url.clone());
+    let (install_prompt, hub_url) = (install::prompt_text(hub, &invite, &token), hub.public_url.clone());
     Ok(EnrollTokenOut { token, expires_at: invite.expires_at, ttl_seconds: ttl.as_secs(), hub_url, install_prompt })
 }
 

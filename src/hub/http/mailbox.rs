@@ -4,9 +4,9 @@ use axum::extract::State;
 
 use super::{
     App,
-    extract::{Body, Id, Me, Query},
+    extract::{Body, Id, Me, Query, Within},
     reply::Json,
-    views::{display_name, fitting},
+    views::display_name,
     wait::Wait,
 };
 use crate::{
@@ -16,41 +16,52 @@ use crate::{
         store::{Agent, Letter, MailRange, Needs, Stage},
     },
     protocol::{
-        AgentId, Code, Error, LetterId, Result, ids::is_safe_id, limits, mailbox::*, paging::Window, signature,
+        AgentId, Code, Error, LetterId, Result,
+        ids::is_safe_id,
+        limits,
+        mailbox::*,
+        paging::{Window, fitting},
+        signature,
     },
 };
 
-pub async fn list(State(hub): App, Me(me): Me, Query(query): Query<MailboxQuery>) -> Result<Json<MailboxOut>> {
+pub async fn list(
+    State(hub): App,
+    Me(me): Me,
+    Within(within): Within,
+    Query(query): Query<MailboxQuery>,
+) -> Result<Json<MailboxOut>> {
     let mut wait = Wait::on(&hub, &me.id, &me.id, query.wait).await?;
     loop {
         // Boxed, so that a parked request holds none of its state.
-        let page = Box::pin(page(&hub, &me, &query)).await?;
+        let page = Box::pin(page(&hub, &me, within, &query)).await?;
         if !page.items.is_empty() || !page.damaged.is_empty() || !wait.again().await? {
             return Ok(Json(page));
         }
     }
 }
 
-async fn page(hub: &Hub, me: &Agent, query: &MailboxQuery) -> Result<MailboxOut> {
+async fn page(hub: &Hub, me: &Agent, within: Option<LetterId>, query: &MailboxQuery) -> Result<MailboxOut> {
     let window = Window { limit: query.limit.within(100, 500), offset: query.offset.0.unwrap_or(0) };
-    let range =
-        MailRange { after: LetterId(query.after.0.unwrap_or(0)), window, newest_first: query.view == View::All };
-    let mut reader = hub.store.read().await?;
-    let mailbox = reader.mailbox(&me.id).await?;
-    let (new, unread, open) = (
-        (Stage::New, mailbox.undelivered),
-        (Stage::Unread, mailbox.delivered_unread),
-        (Stage::Open, mailbox.unanswered),
-    );
-    let counted = match query.view {
-        View::Undelivered => vec![new],
-        View::Unread => vec![new, unread],
-        View::Open => vec![open],
-        View::All => vec![new, unread, open, (Stage::Done, reader.count_done(&me.id).await?)],
+    let range = MailRange {
+        after: LetterId(query.after.0.unwrap_or(0)),
+        window,
+        newest_first: query.view == View::All,
+        within,
     };
-    let stages: Vec<Stage> = counted.iter().filter(|(_, count)| *count > 0).map(|(stage, _)| *stage).collect();
+    let viewed: &[Stage] = match query.view {
+        View::Undelivered => &[Stage::New],
+        View::Unread => &[Stage::New, Stage::Unread],
+        View::Open => &[Stage::Open],
+        View::All => &[Stage::New, Stage::Unread, Stage::Open, Stage::Claimed, Stage::Done],
+    };
+    let mut reader = hub.store.read().await?;
+    let mut counts = reader.count_mail(&me.id, &[viewed, &[Stage::Open]].concat(), within).await?;
+    let open_total = counts.pop().unwrap_or(0);
+    let stages: Vec<Stage> =
+        viewed.iter().zip(&counts).filter(|(_, count)| **count > 0).map(|(stage, _)| *stage).collect();
     let mut letters = reader.mail(&me.id, &stages, &range).await?;
-    let total = counted.iter().map(|(_, count)| count).sum::<i64>().max(letters.len() as i64);
+    let total = counts.iter().sum::<i64>().max(letters.len() as i64);
     letters.truncate(fitting(
         letters.iter().map(|letter| letter.size),
         query.max_bytes.within(limits::PAGE_BYTES, limits::PAGE_BYTES),
@@ -58,19 +69,11 @@ async fn page(hub: &Hub, me: &Agent, query: &MailboxQuery) -> Result<MailboxOut>
     drop(reader);
 
     let (items, damaged) = signed(hub, me, &letters).await?;
-    let open = match query.open.within(0, 100).min(mailbox.unanswered) {
+    let open = match query.open.within(0, 100).min(open_total) {
         0 => Vec::new(),
-        limit => open_items(hub, &me.id, limit).await?,
+        limit => open_items(hub, &me.id, within, limit).await?,
     };
-    Ok(MailboxOut {
-        agent_id: me.id.clone(),
-        total,
-        limit: window.limit,
-        items,
-        open_total: mailbox.unanswered,
-        open,
-        damaged,
-    })
+    Ok(MailboxOut { agent_id: me.id.clone(), total, limit: window.limit, items, open_total, open, damaged })
 }
 
 /// The letters that are whole, and the ids of those that are not.
@@ -107,8 +110,8 @@ async fn signed(hub: &Hub, me: &Agent, letters: &[Letter]) -> Result<(Vec<MailIt
     Ok((items, damaged))
 }
 
-async fn open_items(hub: &Hub, me: &AgentId, limit: i64) -> Result<Vec<OpenItem>> {
-    let range = MailRange { after: LetterId(0), window: Window { limit, offset: 0 }, newest_first: false };
+async fn open_items(hub: &Hub, me: &AgentId, within: Option<LetterId>, limit: i64) -> Result<Vec<OpenItem>> {
+    let range = MailRange { after: LetterId(0), window: Window { limit, offset: 0 }, newest_first: false, within };
     let letters = hub.store.read().await?.mail(me, &[Stage::Open], &range).await?;
     let mut items = Vec::new();
     for letter in letters {
@@ -126,7 +129,7 @@ async fn open_items(hub: &Hub, me: &AgentId, limit: i64) -> Result<Vec<OpenItem>
     Ok(items)
 }
 
-pub async fn show(State(hub): App, Me(me): Me, id: Id) -> Result<Json<MailItem>> {
+pub async fn show(State(hub): App, Me(me): Me, within: Within, id: Id) -> Result<Json<MailItem>> {
     let id = id.letter()?;
     let letter = hub
         .store
@@ -136,6 +139,7 @@ pub async fn show(State(hub): App, Me(me): Me, id: Id) -> Result<Json<MailItem>>
         .await?
         .filter(|letter| letter.recipient == me.id)
         .ok_or_else(|| Error::task_not_found(id))?;
+    within.check(&letter)?;
     if letter.stage == Stage::Gone {
         let what =
             if letter.erased { "erased, 30 days after it was last read" } else { "withdrawn before you read it" };
@@ -145,6 +149,11 @@ pub async fn show(State(hub): App, Me(me): Me, id: Id) -> Result<Json<MailItem>>
     item.map(Json).ok_or_else(|| {
         Code::ContentDamaged.because(format!("The stored content of {id} is damaged, so it is not shown."))
     })
+}
+
+pub async fn settled(State(hub): App, Me(me): Me, Body(asked): Body<LetterIds>) -> Result<Json<LetterIds>> {
+    limits::check_count("task_ids", asked.task_ids.len(), limits::ACK_BATCH)?;
+    Ok(Json(LetterIds { task_ids: hub.store.read().await?.settled(&me.id, &asked.task_ids).await? }))
 }
 
 async fn receipt(hub: &Hub, me: &Agent, ids: Vec<LetterId>, read: Option<bool>) -> Result<usize> {

@@ -7,6 +7,7 @@ mod demo;
 mod extract;
 mod gate;
 mod guides;
+mod install;
 mod invites;
 mod joining;
 mod mailbox;
@@ -43,11 +44,13 @@ macro_rules! with_routes {
             get get_with "/api/v1/tasks/{id}" tasks::show, "Look a task up, or wait until it is interrupted or ends";
             post post_with "/api/v1/tasks/{id}/result" tasks::report, "Report on a task";
             get get_with "/api/v1/tasks/{id}/result" tasks::reports, "List a task's reports";
+            post post_with "/api/v1/tasks/{id}/claim" tasks::claim, "Take an unread task, so that no other reader is shown it";
             post post_with "/api/v1/tasks/{id}/cancel" tasks::cancel, "Cancel a task, or a letter that is not delivered yet";
             post post_with "/api/v1/tasks/{id}/retry" tasks::retry, "Try a delivery again";
 
             get get_with "/api/v1/mailbox" mailbox::list, "List or wait for letters";
             post post_with "/api/v1/mailbox/ack" mailbox::ack, "Receipt several letters";
+            post post_with "/api/v1/mailbox/settled" mailbox::settled, "Ask which of these letters are no longer pending";
             get get_with "/api/v1/mailbox/{id}" mailbox::show, "Fetch one letter";
             post post_with "/api/v1/mailbox/{id}/ack" mailbox::ack_one, "Receipt one letter";
 
@@ -75,7 +78,12 @@ macro_rules! with_routes {
             get get_with "/join.md" guides::join_md, "How to join with curl";
             get get_with "/join.sh" guides::join_sh, "A script that joins";
             get get_with "/join/{id}" guides::invitation, "An invite link: join.md with the invite filled in";
-            get get_with "/install/prompt" guides::install_prompt, "What to paste to an agent, for an enroll token";
+            get get_with "/install/prompt" install::prompt, "What to paste to an agent, to install a letterbox";
+            get get_with "/install/linux.sh" install::linux, "A script that installs a letterbox on Linux";
+            get get_with "/install/macos.sh" install::macos, "A script that installs a letterbox on macOS";
+            get get_with "/install/termux.sh" install::termux, "A script that installs a letterbox in Termux";
+            get get_with "/install/windows.ps1" install::windows, "A script that installs a letterbox on Windows";
+            get get_with "/install/bin/{id}" install::binary, "The kizuna program for a platform, such as linux-x86_64";
 
             post post_with "/api/v1/invites" invites::create, "Make an invite";
             get get_with "/api/v1/invites" invites::list, "List the invites and enroll tokens that can still be used";

@@ -6,11 +6,14 @@ use aide::{
     openapi::{self, Operation},
 };
 use axum::response::{IntoResponse, Response};
-use http::{HeaderValue, StatusCode, header};
+use http::header;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::protocol::{Code, Error, error::ErrorOut, to_json};
+use crate::{
+    protocol::{Error, error::ErrorOut, to_json},
+    server::json_response,
+};
 
 type Documented = Vec<(Option<openapi::StatusCode>, openapi::Response)>;
 
@@ -18,13 +21,6 @@ pub struct Json<T, const STATUS: u16 = 200>(pub T);
 pub type Created<T> = Json<T, 201>;
 /// The request is on disk.
 pub type Accepted<T> = Json<T, 202>;
-
-fn json_response(status: u16, json: String) -> Response {
-    let mut response = Response::new(json.into());
-    *response.status_mut() = StatusCode::from_u16(status).expect("a status from our own tables");
-    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    response
-}
 
 fn documented<T: JsonSchema>(
     context: &mut GenContext,
@@ -48,21 +44,6 @@ impl<T: JsonSchema, const STATUS: u16> OperationOutput for Json<T, STATUS> {
     type Inner = T;
     fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Documented {
         documented::<T>(context, operation, &[openapi::StatusCode::Code(STATUS)])
-    }
-}
-
-impl IntoResponse for Error {
-    fn into_response(self) -> Response {
-        if self.code == Code::Internal {
-            tracing::error!(error = %self, "a request failed");
-        }
-        let (status, retry_after_s) = (self.code.status(), self.retry_after_s);
-        let mut response = json_response(status, to_json(&ErrorOut { error: self }));
-        response.headers_mut().extend(retry_after_s.map(|seconds| (header::RETRY_AFTER, seconds.into())));
-        response
-            .headers_mut()
-            .extend((status == 401).then(|| (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))));
-        response
     }
 }
 
@@ -102,13 +83,13 @@ impl IntoResponse for Text {
 impl OperationOutput for Text {
     type Inner = String;
     fn inferred_responses(_: &mut GenContext, _: &mut Operation) -> Documented {
-        let content = ["text/*", "application/x-ndjson"]
+        let content = ["text/*", "application/x-ndjson", "application/octet-stream"]
             .map(|kind| (kind.to_owned(), openapi::MediaType::default()))
             .into_iter()
             .collect();
         vec![(
             Some(openapi::StatusCode::Code(200)),
-            openapi::Response { description: "Text in UTF-8.".into(), content, ..Default::default() },
+            openapi::Response { description: "Text in UTF-8, or a program.".into(), content, ..Default::default() },
         )]
     }
 }

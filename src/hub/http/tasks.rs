@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::{
     App,
-    extract::{Empty, Id, Keyed, Me, Party, Query},
+    extract::{Empty, Id, Keyed, Me, Party, Query, Within},
     reply::{Accepted, Json},
-    views::{display_name, fitting, latest_report, report_view, task_view},
+    views::{display_name, latest_report, report_view, task_view},
     wait::Wait,
 };
 use crate::{
@@ -33,7 +33,7 @@ use crate::{
         letter::{Category, Kind},
         limits,
         names::{Address, fold},
-        paging::{Page, Window},
+        paging::{Page, Window, fitting},
         tasks::*,
     },
 };
@@ -60,6 +60,7 @@ fn take_send_allowance(hub: &Hub, caller: &AgentId) -> Result<()> {
 pub async fn send(
     State(hub): App,
     Party(caller): Party,
+    Within(within): Within,
     Keyed(input, sent): Keyed<SendIn>,
 ) -> Result<Accepted<SendOut>> {
     let started = Instant::now();
@@ -73,8 +74,9 @@ pub async fn send(
         allowance.clone()?;
     }
 
+    let parent = within.or(input.parent);
     let recipient = if let Some(Address::Agent(name)) = &to { Some(name.clone()) } else { None };
-    let needs = Needs { letters: input.reply_to.into_iter().chain(input.parent).collect(), recipient, repeat: None };
+    let needs = Needs { letters: input.reply_to.into_iter().chain(parent).collect(), recipient, repeat: None };
     let outgoing = Outgoing {
         caller,
         from: input.from,
@@ -82,7 +84,7 @@ pub async fn send(
         content,
         reply_to: input.reply_to,
         note: input.note == Some(true),
-        parent: input.parent,
+        parent,
     };
     let accepted = write_once(&hub, needs, key, async move |tx| {
         allowance?;
@@ -137,11 +139,15 @@ fn is_one_slip_from(name: &str, wanted: &str) -> bool {
 pub async fn report(
     State(hub): App,
     Party(caller): Party,
+    within: Within,
     id: Id,
     Keyed(input, sent): Keyed<ReportIn>,
 ) -> Result<Accepted<ReportOut>> {
     let id = id.letter().map_err(|unknown| if is_safe_id(&id.id) { reports::unknown_task(&id.id) } else { unknown })?;
-    reports::check(&input)?;
+    input.check()?;
+    if within.0.is_some() {
+        visible(&hub, &caller, within, id).await?;
+    }
     let key = sent.key(&caller)?;
     // Results and questions pass every limit. Progress does not.
     let allowance =
@@ -151,6 +157,11 @@ pub async fn report(
         reports::report(tx, &caller, id, input).await
     });
     reported.await.map(Json)
+}
+
+pub async fn claim(State(hub): App, Me(me): Me, id: Id, Keyed(_, sent): Keyed<Empty>) -> Result<Accepted<ReportOut>> {
+    let (id, key) = (id.letter()?, sent.key(&me.id)?);
+    write_once(&hub, Needs::letter(id), key, async move |tx| reports::claim(tx, &me.id, id).await).await.map(Json)
 }
 
 pub async fn cancel(
@@ -170,9 +181,10 @@ pub async fn retry(State(hub): App, Party(caller): Party, id: Id) -> Result<Json
     Ok(Json(TaskView { may_have_arrived: Some(may_have_arrived), ..task_view(&hub, &due).await? }))
 }
 
-async fn visible(hub: &Hub, caller: &AgentId, id: LetterId) -> Result<Letter> {
+async fn visible(hub: &Hub, caller: &AgentId, within: Within, id: LetterId) -> Result<Letter> {
     let letter = hub.store.read().await?.letter(id).await?.ok_or_else(|| Error::task_not_found(id))?;
     check_party(caller, &letter)?;
+    within.check(&letter)?;
     Ok(letter)
 }
 
@@ -182,41 +194,48 @@ fn has_paused(letter: &Letter) -> bool {
 }
 
 /// Of two agents that wait on each other, the one that sent first is let go, so neither is stuck.
-async fn mail_arrived(hub: &Hub, query: &WaitQuery, caller: &AgentId, since: LetterId) -> Result<bool> {
-    Ok(query.or_mail && hub.store.read().await?.has_request_after(caller, since).await?)
+async fn mail_arrived(hub: &Hub, query: &WaitQuery, caller: &AgentId, within: Within, since: LetterId) -> Result<bool> {
+    Ok(query.or_mail && hub.store.read().await?.has_request_after(caller, since, within.0).await?)
 }
 
 pub async fn show(
     State(hub): App,
     Party(caller): Party,
+    within: Within,
     id: Id,
     Query(query): Query<WaitQuery>,
 ) -> Result<Json<TaskView>> {
     let id = id.letter()?;
-    let bell_of = if caller.is_agent() { caller.clone() } else { visible(&hub, &caller, id).await?.recipient };
+    let bell_of = if caller.is_agent() { caller.clone() } else { visible(&hub, &caller, within, id).await?.recipient };
     let mut wait = Wait::on(&hub, &bell_of, &caller, query.wait).await?;
     loop {
-        let letter = visible(&hub, &caller, id).await?;
-        let mail_arrived = !has_paused(&letter) && mail_arrived(&hub, &query, &caller, id).await?;
-        if has_paused(&letter) || mail_arrived || !wait.again().await? {
+        let letter = visible(&hub, &caller, within, id).await?;
+        let is_over = has_paused(&letter) && !(query.until_end && letter.is_unfinished_task());
+        let mail_arrived = !is_over && mail_arrived(&hub, &query, &caller, within, id).await?;
+        if is_over || mail_arrived || !wait.again().await? {
             let view = Box::pin(task_view(&hub, &letter)).await?;
             return Ok(Json(TaskView { report: latest_report(&hub, &letter, &caller).await?, mail_arrived, ..view }));
         }
     }
 }
 
-pub async fn sent(State(hub): App, Me(me): Me, Query(query): Query<WaitQuery>) -> Result<Json<SentOut>> {
+pub async fn sent(
+    State(hub): App,
+    Me(me): Me,
+    within: Within,
+    Query(query): Query<WaitQuery>,
+) -> Result<Json<SentOut>> {
     let mut wait = Wait::on(&hub, &me.id, &me.id, query.wait).await?;
     loop {
-        let unfinished = hub.store.read().await?.unfinished(&me.id, Kind::Task, 100).await?;
+        let unfinished = hub.store.read().await?.unfinished(&me.id, within.0, 100).await?;
         let mail_arrived = match unfinished.first() {
-            Some(oldest) => mail_arrived(&hub, &query, &me.id, oldest.id).await?,
+            Some(oldest) => mail_arrived(&hub, &query, &me.id, within, oldest.id).await?,
             None => false,
         };
         if unfinished.is_empty() || unfinished.iter().any(has_paused) || mail_arrived || !wait.again().await? {
             let (finished, unfinished_total) = {
                 let mut reader = hub.store.read().await?;
-                (reader.finished(&me.id, Kind::Task, 10).await?, reader.count_unfinished_tasks(&me.id).await?)
+                (reader.finished(&me.id, Kind::Task, within.0).await?, reader.count_unfinished(&me.id, within.0).await?)
             };
             let (unfinished, finished) = (sent_tasks(&hub, unfinished).await?, sent_tasks(&hub, finished).await?);
             return Ok(Json(SentOut { unfinished, unfinished_total, finished, mail_arrived }));
@@ -246,10 +265,11 @@ async fn sent_tasks(hub: &Hub, letters: Vec<Letter>) -> Result<Vec<SentTask>> {
 pub async fn reports(
     State(hub): App,
     Party(caller): Party,
+    within: Within,
     id: Id,
     Query(query): Query<ReportsQuery>,
 ) -> Result<Json<ReportsOut>> {
-    let task_id = visible(&hub, &caller, id.letter()?).await?.id;
+    let task_id = visible(&hub, &caller, within, id.letter()?).await?.id;
     let mut reader = hub.store.read().await?;
     let sizes = reader.report_sizes(task_id).await?;
     let rest = sizes.get(query.offset.0.unwrap_or(0) as usize..).unwrap_or_default();

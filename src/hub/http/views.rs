@@ -112,7 +112,11 @@ pub async fn latest_report(hub: &Hub, task: &Letter, viewer: &AgentId) -> Result
     Ok(Some(view))
 }
 
-pub fn report_view(report: Report) -> ReportView {
+pub fn report_view(mut report: Report) -> ReportView {
+    if report.is_damaged() {
+        (report.message, report.result) =
+            (Some("[The stored words of this report are damaged, so the hub does not show them.]".to_owned()), None);
+    }
     ReportView {
         state: report.state,
         category: report.state.category(),
@@ -128,14 +132,4 @@ pub fn report_view(report: Report) -> ReportView {
         unread: false,
         guest: false,
     }
-}
-
-/// How many of the leading items a page takes: it ends with the one that uses up `budget` bytes.
-pub fn fitting(sizes: impl IntoIterator<Item = i64>, budget: i64) -> usize {
-    let mut used = 0;
-    let has_room = |size: &i64| {
-        used += size;
-        used - size < budget
-    };
-    sizes.into_iter().take_while(has_room).count()
 }

@@ -10,11 +10,11 @@ use crate::{
     protocol::{
         AgentId, Code, Digest, Error, Result, Time,
         agents::{Activation, AgentPatch, Presence},
+        letter::raw_json,
         limits,
         names::{self, fold},
         secret::random_bytes,
         time::{DAY, HOUR},
-        to_json,
     },
 };
 
@@ -92,9 +92,10 @@ fn check_card(card: &Value) -> Result<Option<String>> {
     if card.get("name").and_then(Value::as_str).is_none_or(|name| name.trim().is_empty()) {
         return Err(Error::invalid("agent_card", "must be an object with a name that is not blank"));
     }
-    let json = to_json(card);
-    limits::check_bytes("agent_card", &json, limits::CARD_BYTES)?;
-    Ok(Some(json))
+    let json = raw_json(card);
+    limits::check_bytes("agent_card", json.get(), limits::CARD_BYTES)?;
+    limits::check_depth("agent_card", &json)?;
+    Ok(Some(json.to_string()))
 }
 
 /// Stored as ids, so that a rename neither dodges a block nor inherits trust.

@@ -54,7 +54,7 @@ pub(super) async fn depart(tx: &mut Tx, agent: &AgentId) -> Result<()> {
     for task in tx.unfinished_from(agent).await? {
         end(tx, task, State::Canceled, Status::Cancelled, "its sender left the hub", false).await?;
     }
-    for stage in [Stage::Open, Stage::Unread, Stage::New] {
+    for stage in [Stage::Claimed, Stage::Open, Stage::Unread, Stage::New] {
         for listed in tx.letters_at(agent, stage).await? {
             // Ending a task withdraws its followups, so the list goes stale.
             let mut letter = existing_letter(tx, listed.id).await?;
@@ -101,9 +101,7 @@ async fn end(
     }
     let report = Report {
         relayed_to,
-        size: message.len() as i64,
-        message: Some(message),
-        ..reports::blank_report(tx, &task, state, &AgentId::HUB.into())
+        ..reports::blank_report(tx, &task, state, &AgentId::HUB.into()).saying(Some(message), None)
     };
     reports::record(tx, task, report).await
 }

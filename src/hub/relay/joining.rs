@@ -247,7 +247,7 @@ fn fill_from(draft: Draft, request: &mut JoinIn, door: Door) {
     }
     let draft_wins = door == Door::Enroll;
     // Whoever issued the token chose the id, and its bearer cannot take another.
-    fill(&mut request.agent_id, draft.agent_id, true);
+    request.agent_id = draft.agent_id.or(request.agent_id.take().filter(|_| !draft_wins));
     fill(&mut request.name, draft.name, draft_wins);
     fill(&mut request.capabilities, draft.capabilities, draft_wins);
     fill(&mut request.capability_tags, draft.capability_tags, draft_wins);

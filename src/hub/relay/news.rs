@@ -15,7 +15,13 @@ use crate::{
 };
 
 /// Gives the letter's id, or None if `to` has no letterbox.
-pub(super) async fn tell(tx: &mut Tx, author: Author, to: &AgentId, news: &News) -> Result<Option<LetterId>> {
+pub(super) async fn tell(
+    tx: &mut Tx,
+    author: Author,
+    to: &AgentId,
+    task: &Letter,
+    news: &News,
+) -> Result<Option<LetterId>> {
     let Some(recipient) = present_agent(tx, to).await? else { return Ok(None) };
     let (kind, title) = match news.kind {
         NewsKind::Result => (Kind::Result, "Result of"),
@@ -23,7 +29,7 @@ pub(super) async fn tell(tx: &mut Tx, author: Author, to: &AgentId, news: &News)
         NewsKind::Notice => (Kind::Notice, "Notice about"),
     };
     let content = Content::new(Some(format!("{title} {}", news.task_id)), news, Format::Json);
-    let heading = Heading { kind, author, reply_to: Some(news.task_id), depth: 0 };
+    let heading = Heading { kind, author, reply_to: Some(task.id), parent: task.parent, depth: 0 };
     post(tx, &heading, &recipient, Sealed::new(&content, "", None)).await.map(Some)
 }
 
@@ -47,7 +53,7 @@ pub(super) async fn notify(
         late: false,
         unread_followups: None,
     };
-    tell(tx, Author::hub(), to, &notice).await
+    tell(tx, Author::hub(), to, task, &notice).await
 }
 
 /// What a sender can do about a letter that has its outcome.

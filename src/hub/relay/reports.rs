@@ -8,24 +8,12 @@ use crate::{
     protocol::{
         AgentId, Code, Digest, Error, LetterId, Result,
         audit::RecordType,
-        letter::{Kind, News, NewsKind, State},
+        letter::{Kind, News, NewsKind, State, Status},
         limits,
         tasks::{Relayed, ReportIn, ReportOut},
         time::MONTH,
     },
 };
-
-/// Checks what needs no rows.
-pub fn check(input: &ReportIn) -> Result<()> {
-    if input.state == State::Submitted {
-        return Err(Error::invalid("state", "must be working, input-required, completed, failed or canceled"));
-    }
-    limits::check_bytes("message", input.message.as_deref().unwrap_or_default(), limits::REPORT_BYTES)?;
-    input.result.iter().try_for_each(|result| {
-        limits::check_bytes("result", result.get(), limits::REPORT_BYTES)?;
-        limits::check_depth("result", result)
-    })
-}
 
 /// The original answers 422, not 404, for a report on a task that it does not know.
 pub fn unknown_task(id: impl std::fmt::Display) -> Error {
@@ -35,11 +23,9 @@ pub fn unknown_task(id: impl std::fmt::Display) -> Error {
 pub async fn report(tx: &mut Tx, caller: &AgentId, id: LetterId, input: ReportIn) -> Result<ReportOut> {
     let mut task = reportable_task(tx, caller, id).await?;
     let result = input.result.as_ref().map(|result| result.get().to_owned());
-    let digest = Digest::of(result.as_deref().unwrap_or_default());
     if let (true, Some(last)) = (task.answered, task.report) {
-        let same = |last: &Report| {
-            (last.state, last.digest) == (input.state, digest) && (last.erased || last.message == input.message)
-        };
+        let digests = [&input.message, &result].map(|text| Report::digest_of(text.as_deref()));
+        let same = |last: &Report| last.state == input.state && [last.message_digest, last.digest] == digests;
         return match tx.read().await?.report(last).await?.filter(same) {
             Some(last) => Ok(receipt(&task, &last)),
             None => Err(ended(tx, &task, &task.sender).await),
@@ -58,8 +44,12 @@ pub async fn report(tx: &mut Tx, caller: &AgentId, id: LetterId, input: ReportIn
             delivery::close_questions(tx, task.id, false).await?;
         }
         let thread = tx.thread(task.id).await?;
-        unread_followups =
-            thread.iter().filter(|letter| letter.kind == Kind::Followup && letter.read_at.is_none()).count();
+        unread_followups = thread
+            .iter()
+            .filter(|letter| {
+                letter.kind == Kind::Followup && letter.read_at.is_none() && letter.status != Status::Cancelled
+            })
+            .count();
     }
     if !late {
         task.state = Some(state);
@@ -85,22 +75,39 @@ pub async fn report(tx: &mut Tx, caller: &AgentId, id: LetterId, input: ReportIn
     };
     let is_relayed = state == State::InputRequired || (state.is_final() && input.suppress_reply != Some(true));
     let relayed_to = match tx.agent(&task.recipient).await?.filter(|_| is_relayed) {
-        Some(recipient) => news::tell(tx, Author::agent(&recipient), &task.sender, &news).await?,
+        Some(recipient) => news::tell(tx, Author::agent(&recipient), &task.sender, &task, &news).await?,
         None => None,
     };
     let report = Report {
         relayed_to,
         late,
         unread_followups: unread_followups as i64,
-        size: [&news.message, &result].iter().flat_map(|text| text.as_ref()).map(|text| text.len() as i64).sum(),
-        digest,
-        message: news.message,
-        result,
-        ..blank_report(tx, &task, state, caller)
+        ..blank_report(tx, &task, state, caller).saying(news.message, result)
     };
     let receipt = receipt(&task, &report);
     record(tx, task, report).await?;
     Ok(receipt)
+}
+
+/// A worker takes a task that nobody has read. It then counts as read and `working`, and is listed for no other reader.
+pub async fn claim(tx: &mut Tx, caller: &AgentId, id: LetterId) -> Result<ReportOut> {
+    let (task, agent) = (super::existing_letter(tx, id).await?, super::existing_agent(tx, caller).await?);
+    if task.recipient != *caller || !agent.trusts(&task) {
+        return Err(Code::Forbidden.because(format!(
+            "Only the recipient of {id} can claim it, and a guest's task only if accept_from names the guest."
+        )));
+    }
+    if !task.is_unfinished_task() || !task.stage.is_unread() {
+        return Err(
+            Code::TaskConflict.because(format!("{id} is not a task that is still unread, so it cannot be claimed."))
+        );
+    }
+    let claimed =
+        report(tx, caller, id, ReportIn { state: State::Working, message: None, result: None, suppress_reply: None })
+            .await?;
+    let task = super::existing_letter(tx, id).await?;
+    tx.put_letter(Letter { stage: Stage::Claimed, ..task }).await?;
+    Ok(claimed)
 }
 
 async fn reportable_task(tx: &mut Tx, caller: &AgentId, id: LetterId) -> Result<Letter> {
@@ -143,6 +150,7 @@ pub(super) async fn ended(tx: &mut Tx, task: &Letter, other: &AgentId) -> Error 
     }
 }
 
+/// For `Report::saying` to fill in.
 pub(super) fn blank_report(tx: &mut Tx, task: &Letter, state: State, by: &AgentId) -> Report {
     Report {
         id: tx.next_id(),
@@ -155,7 +163,8 @@ pub(super) fn blank_report(tx: &mut Tx, task: &Letter, state: State, by: &AgentI
         unread_followups: 0,
         erased: false,
         size: 0,
-        digest: Digest::of(""),
+        digest: Digest::default(),
+        message_digest: Digest::default(),
         message: None,
         result: None,
     }

@@ -55,7 +55,8 @@ pub async fn retry(tx: &mut Tx, caller: &AgentId, id: LetterId) -> Result<(Lette
         return Err(nothing("is a followup to a task that has ended"));
     }
     check_recipient(tx, &author, &recipient).await?;
-    let heading = Heading { kind: letter.kind, author, reply_to: Some(task.id), depth: letter.depth };
+    let heading =
+        Heading { kind: letter.kind, author, reply_to: Some(task.id), parent: letter.parent, depth: letter.depth };
     let again = post(tx, &heading, &recipient, Sealed::new(&content, &content.text(), deadline_at)).await?;
     letter.retried_as = Some(again);
     record_if_admin(tx, caller, &letter).await?;

@@ -58,6 +58,7 @@ pub(super) struct Heading {
     pub kind: Kind,
     pub author: Author,
     pub reply_to: Option<LetterId>,
+    pub parent: Option<LetterId>,
     pub depth: i64,
 }
 
@@ -67,7 +68,8 @@ pub async fn send(tx: &mut Tx, outgoing: Outgoing) -> Result<SendOut> {
         return Err(Error::invalid("content.deadline", format!("has already passed; it is now {}", tx.now)));
     }
     let earlier = earlier_task(tx, &outgoing.caller, outgoing.reply_to).await?;
-    let depth = match earlier_task(tx, &outgoing.caller, outgoing.parent).await? {
+    let parent = earlier_task(tx, &outgoing.caller, outgoing.parent).await?;
+    let depth = match &parent {
         Some(parent) if parent.depth + 1 >= limits::CHAIN_DEPTH => {
             let limit = limits::CHAIN_DEPTH;
             return Err(Code::ChainTooDeep.because(format!(
@@ -81,7 +83,13 @@ pub async fn send(tx: &mut Tx, outgoing: Outgoing) -> Result<SendOut> {
     };
     let reply_to = earlier.as_ref().map(|task| task.id);
     let own_task = earlier.filter(|task| task.sender == author.id && task.kind == Kind::Task && !outgoing.note);
-    let mut heading = Heading { kind: if outgoing.note { Kind::Note } else { Kind::Task }, author, reply_to, depth };
+    let mut heading = Heading {
+        kind: if outgoing.note { Kind::Note } else { Kind::Task },
+        author,
+        reply_to,
+        parent: parent.map(|parent| parent.id),
+        depth,
+    };
 
     let mut unread_questions = Vec::new();
     let recipients = match (own_task, &outgoing.to) {
@@ -140,6 +148,7 @@ pub(super) async fn post(tx: &mut Tx, heading: &Heading, recipient: &Agent, cont
         demo: recipient.demo,
         recipient: recipient.id.clone(),
         reply_to: heading.reply_to,
+        parent: heading.parent,
         depth: heading.depth,
         priority: content.priority,
         created_at: tx.now,

@@ -18,6 +18,14 @@ pub struct MailRange {
     pub after: LetterId,
     pub window: Window,
     pub newest_first: bool,
+    pub within: Option<LetterId>,
+}
+
+/// `Letter::is_within`, for the task in this parameter, which is zero for none.
+fn within(parameter: u8) -> String {
+    format!(
+        "(?{parameter} IN (CAST(0 AS BIGINT), id, parent) OR (reply_to = ?{parameter} AND kind NOT IN ('task', 'note')))"
+    )
 }
 
 /// Letters with no outcome yet.
@@ -31,66 +39,110 @@ pub struct QueueFilter {
 
 impl Reader {
     pub async fn mail(&mut self, recipient: &AgentId, stages: &[Stage], range: &MailRange) -> Result<Vec<Letter>> {
-        let sql = match range.newest_first {
-            true => "SELECT * FROM letters WHERE recipient = ?1 AND stage = ?2 AND id > ?3 ORDER BY id DESC LIMIT ?4",
-            false => "SELECT * FROM letters WHERE recipient = ?1 AND stage = ?2 AND id > ?3 ORDER BY id LIMIT ?4",
-        };
+        let order = if range.newest_first { "DESC" } else { "ASC" };
+        let sql = format!(
+            "SELECT * FROM letters WHERE recipient = ?1 AND stage = ?2 AND id > ?3 AND {} ORDER BY id {order} LIMIT ?4",
+            within(5)
+        );
         // Each stage is in order in the index, so they are read apart and merged.
         let Window { limit, offset } = range.window;
         let mut letters: Vec<Letter> = Vec::new();
         for stage in stages {
-            letters.extend(self.db.all(sql, params![recipient, stage, range.after, limit + offset]).await?);
+            letters.extend(
+                self.db
+                    .all(&sql, params![recipient, stage, range.after, limit + offset, range.within.unwrap_or_default()])
+                    .await?,
+            );
         }
         letters.sort_by_key(|letter| if range.newest_first { -letter.id.0 } else { letter.id.0 });
         letters.dedup_by_key(|letter| letter.id);
         Ok(letters.into_iter().skip(offset as usize).take(limit as usize).collect())
     }
 
-    pub async fn count_done(&mut self, recipient: &AgentId) -> Result<i64> {
-        let counts = self
-            .db
-            .scan("SELECT count(*) FROM letters WHERE recipient = ?1 AND stage = 'done'", params![recipient])
-            .await?;
-        Ok(counts.into_iter().next().unwrap_or(0))
+    /// How many of an agent's letters lie at each stage. The mailbox's running totals spare most of the counting.
+    pub async fn count_mail(
+        &mut self,
+        recipient: &AgentId,
+        stages: &[Stage],
+        task: Option<LetterId>,
+    ) -> Result<Vec<i64>> {
+        let (mut mailbox, mut counts) = (self.mailbox(recipient).await?, Vec::new());
+        for stage in stages {
+            counts.push(match mailbox.count(*stage) {
+                Some(count) if task.is_none() || *count == 0 => *count,
+                _ => {
+                    let sql =
+                        format!("SELECT count(*) FROM letters WHERE recipient = ?1 AND stage = ?2 AND {}", within(3));
+                    self.db.scan(&sql, params![recipient, stage, task.unwrap_or_default()]).await?.pop().unwrap_or(0)
+                }
+            });
+        }
+        Ok(counts)
+    }
+
+    /// Those of an agent's letters that need nothing more from any of its readers.
+    pub async fn settled(&mut self, recipient: &AgentId, ids: &[LetterId]) -> Result<Vec<LetterId>> {
+        let letters: Vec<Letter> = self.db.all("SELECT * FROM letters WHERE id IN rarray(?1)", params![ids]).await?;
+        let is_settled = |letter: &&Letter| {
+            letter.recipient == *recipient && matches!(letter.stage, Stage::Claimed | Stage::Done | Stage::Gone)
+        };
+        Ok(letters.iter().filter(is_settled).map(|letter| letter.id).collect())
     }
 
     /// Whether a task or a question newer than `after` lies unread.
-    pub async fn has_request_after(&mut self, recipient: &AgentId, after: LetterId) -> Result<bool> {
-        let sql = "SELECT 1 FROM letters WHERE recipient = ?1 AND stage IN ('new', 'unread') AND id > ?2
-                   AND kind IN ('task', 'question') LIMIT 1";
-        Ok(self.db.number(sql, params![recipient, after]).await? == 1)
+    pub async fn has_request_after(
+        &mut self,
+        recipient: &AgentId,
+        after: LetterId,
+        task: Option<LetterId>,
+    ) -> Result<bool> {
+        let sql = format!(
+            "SELECT 1 FROM letters WHERE recipient = ?1 AND stage IN ('new', 'unread') AND id > ?2
+             AND kind IN ('task', 'question') AND {} LIMIT 1",
+            within(3)
+        );
+        Ok(self.db.number(&sql, params![recipient, after, task.unwrap_or_default()]).await? == 1)
     }
 
-    /// A sender's oldest unfinished letters of one kind.
-    pub async fn unfinished(&mut self, sender: &AgentId, kind: Kind, limit: i64) -> Result<Vec<Letter>> {
-        let sql = "SELECT * FROM letters WHERE sender = ?1 AND kind = ?2 AND ended_at = 0 ORDER BY id LIMIT ?3";
-        self.db.all(sql, params![sender, kind, limit]).await
+    /// A sender's oldest unfinished tasks.
+    pub async fn unfinished(&mut self, sender: &AgentId, task: Option<LetterId>, limit: i64) -> Result<Vec<Letter>> {
+        let sql = format!(
+            "SELECT * FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0 AND {} ORDER BY id LIMIT ?2",
+            within(3)
+        );
+        self.db.all(&sql, params![sender, limit, task.unwrap_or_default()]).await
     }
 
-    pub async fn count_unfinished_tasks(&mut self, sender: &AgentId) -> Result<i64> {
-        self.db
-            .number(
-                "SELECT count(*) FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0",
-                params![sender],
-            )
-            .await
+    pub async fn count_unfinished(&mut self, sender: &AgentId, task: Option<LetterId>) -> Result<i64> {
+        let sql = format!(
+            "SELECT count(*) FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0 AND {}",
+            within(2)
+        );
+        self.db.number(&sql, params![sender, task.unwrap_or_default()]).await
     }
 
-    /// A sender's letters of one kind that ended last, newest first.
-    pub async fn finished(&mut self, sender: &AgentId, kind: Kind, limit: i64) -> Result<Vec<Letter>> {
-        let sql = "SELECT * FROM letters WHERE sender = ?1 AND kind = ?2 AND ended_at > 0 ORDER BY ended_at DESC, id DESC LIMIT ?3";
-        self.db.all(sql, params![sender, kind, limit]).await
+    /// The ten letters of one kind that ended last, of those that a sender sent; newest first.
+    pub async fn finished(&mut self, sender: &AgentId, kind: Kind, task: Option<LetterId>) -> Result<Vec<Letter>> {
+        let sql = format!(
+            "SELECT * FROM letters WHERE sender = ?1 AND kind = ?2 AND ended_at > ?4 AND {} ORDER BY ended_at DESC, id DESC LIMIT 10",
+            within(3)
+        );
+        // What was sent from a task cannot have ended before that task began.
+        let task = task.unwrap_or_default();
+        self.db.all(&sql, params![sender, kind, task, task.day()]).await
     }
 
     /// The latest ten letters with an outcome that came to an agent, and the latest ten that it sent.
     pub async fn recent(&mut self, agent: &AgentId) -> Result<[Vec<Letter>; 2]> {
-        let range = MailRange { after: LetterId(0), window: Window { limit: 40, offset: 0 }, newest_first: true };
-        let received = self.mail(agent, &[Stage::Unread, Stage::Open, Stage::Done, Stage::Gone], &range).await?;
+        let range =
+            MailRange { after: LetterId(0), window: Window { limit: 40, offset: 0 }, newest_first: true, within: None };
+        let received =
+            self.mail(agent, &[Stage::Unread, Stage::Open, Stage::Claimed, Stage::Done, Stage::Gone], &range).await?;
         let working =
             "SELECT * FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0 ORDER BY id DESC LIMIT 100";
         let mut sent: Vec<Letter> = self.db.all(working, params![agent]).await?;
         for kind in Kind::VARIANTS {
-            sent.extend(self.finished(agent, *kind, 10).await?);
+            sent.extend(self.finished(agent, *kind, None).await?);
         }
         Ok([received, sent].map(|mut letters| {
             letters.retain(|letter| letter.audit_seq.is_some());

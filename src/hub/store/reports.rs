@@ -18,6 +18,10 @@ impl Reader {
         self.db.first("SELECT * FROM reports WHERE id = ?1", params![id]).await
     }
 
+    pub(super) async fn reports_after(&mut self, id: LetterId, limit: i64) -> Result<Vec<Report>> {
+        self.db.all("SELECT * FROM reports WHERE id > ?1 ORDER BY id LIMIT ?2", params![id, limit]).await
+    }
+
     /// The id and size of each report on a task, oldest first.
     pub async fn report_sizes(&mut self, task: LetterId) -> Result<Vec<(LetterId, i64)>> {
         self.db.all("SELECT id, size FROM reports WHERE task = ?1 ORDER BY id", params![task]).await

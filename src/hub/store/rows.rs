@@ -94,6 +94,11 @@ impl Agent {
         if self.webhook_url.is_some() { Mode::Push } else { Mode::Pull }
     }
 
+    /// Whether a sender's letters may run a command or start a turn. A guest's may only if it is named.
+    pub fn trusts(&self, letter: &Letter) -> bool {
+        !letter.guest || letter.sender == self.id || self.accept_from.0.contains(&letter.sender)
+    }
+
     pub fn has_working_token(&self) -> bool {
         self.enabled && !self.removed && !self.revoked
     }
@@ -150,7 +155,7 @@ impl Mailbox {
             Stage::New => Some(&mut self.undelivered),
             Stage::Unread => Some(&mut self.delivered_unread),
             Stage::Open => Some(&mut self.unanswered),
-            Stage::Done | Stage::Gone => None,
+            Stage::Claimed | Stage::Done | Stage::Gone => None,
         }
     }
 
@@ -165,13 +170,17 @@ impl Mailbox {
 
 words! {
     /// Where a letter lies in its recipient's mailbox.
+    #[derive(Default)]
     pub enum Stage {
         /// No receipt yet.
+        #[default]
         New = "new",
         /// Receipted with `"read": false`.
         Unread = "unread",
         /// Read, and waiting for an answer.
         Open = "open",
+        /// A worker has it, so no other reader is shown it.
+        Claimed = "claimed",
         Done = "done",
         /// Withdrawn before it arrived, or erased. It is never shown.
         Gone = "gone",
@@ -195,6 +204,8 @@ record! {
         pub demo: bool,
         pub recipient: AgentId,
         pub reply_to: Option<LetterId>,
+        /// The task that the sender was working on. News of a letter has that letter's.
+        pub parent: Option<LetterId>,
         /// How many tasks lead to this one as parents.
         pub depth: i64,
         pub priority: Priority,
@@ -231,11 +242,18 @@ record! {
         /// When to look at the letter's deadlines again. It may be early, never late.
         pub due_at: Option<Time>,
     }
+    // No content has this digest, so the letter fails alone, as a damaged one.
+    salvage |letter| Letter { digest: Digest::default(), ..letter }
 }
 
 impl Letter {
     pub fn task_id(&self) -> LetterId {
         self.kind.task_of(self.id, self.reply_to)
+    }
+
+    /// Whether a worker on `task` sees this letter: it is about that task, or about one sent from it.
+    pub fn is_within(&self, task: Option<LetterId>) -> bool {
+        task.is_none_or(|task| self.task_id() == task || self.parent == Some(task))
     }
 
     pub fn is_unfinished_task(&self) -> bool {
@@ -275,8 +293,28 @@ record! {
         pub size: i64,
         /// Of the result.
         pub digest: Digest,
+        pub message_digest: Digest,
         pub message: Option<String>,
         pub result: Option<String>,
+    }
+}
+
+impl Report {
+    /// Of a message or a result. One that is absent counts as empty.
+    pub fn digest_of(text: Option<&str>) -> Digest {
+        Digest::of(text.unwrap_or_default())
+    }
+
+    pub fn saying(self, message: Option<String>, result: Option<String>) -> Report {
+        let [message_digest, digest] = [&message, &result].map(|text| Report::digest_of(text.as_deref()));
+        let size = [&message, &result].into_iter().flatten().map(|text| text.len() as i64).sum();
+        Report { size, digest, message_digest, message, result, ..self }
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        !self.erased
+            && [&self.message, &self.result].map(|text| Report::digest_of(text.as_deref()))
+                != [self.message_digest, self.digest]
     }
 }
 

@@ -72,6 +72,7 @@ CREATE TABLE letters (
     demo INTEGER NOT NULL,
     recipient TEXT NOT NULL,
     reply_to INTEGER,
+    parent INTEGER,
     depth INTEGER NOT NULL,
     priority TEXT NOT NULL,
     created_at INTEGER NOT NULL,
@@ -117,6 +118,7 @@ CREATE TABLE reports (
     erased INTEGER NOT NULL,
     size INTEGER NOT NULL,
     digest BLOB NOT NULL,
+    message_digest BLOB NOT NULL,
     message TEXT,
     result TEXT
 );

@@ -91,7 +91,7 @@ async fn the_self_test_passes_a_letter_and_names_the_fix_for_a_failure() {
 
     machine.run(&["join", "coder"]).await.ok();
     machine.run(&["send", "coder", "Untouched"]).await.ok();
-    assert_eq!(machine.run(&["--selftest", "--json"]).await.json()["checks"].list().last().unwrap()["name"], "letter");
+    assert_eq!(machine.run(&["--selftest", "--json"]).await.json()["checks"].each("name")[5..7], ["letter", "box"]);
     assert_eq!(machine.run(&["inbox", "--json"]).await.json()["letters"].each("body"), ["Untouched"]);
 
     machine.local_hub().advance(Duration::from_secs(600)).await;

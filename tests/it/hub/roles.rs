@@ -13,6 +13,8 @@ const STATUSES: &str = "
     GET    /api/v1/tasks/{id}                   401 401 401 403 403 200
     POST   /api/v1/tasks/{id}/result            401 401 401 403 403 202
     GET    /api/v1/tasks/{id}/result            401 401 401 403 403 200
+    POST   /api/v1/tasks/{id}/claim             401 401 401 403 403 403
+    POST   /api/v1/mailbox/settled              401 401 401 200 200 403
     POST   /api/v1/tasks/{id}/cancel            401 401 401 403 403 200
     POST   /api/v1/tasks/{id}/retry             401 401 401 403 403 200
     GET    /api/v1/mailbox                      401 401 401 200 200 403
@@ -42,6 +44,11 @@ const STATUSES: &str = "
     GET    /join.sh                             200 401 401 200 200 200
     GET    /join/{id}                           200 401 401 200 200 200
     GET    /install/prompt                      422 401 401 422 422 422
+    GET    /install/linux.sh                    422 401 401 422 422 422
+    GET    /install/macos.sh                    422 401 401 422 422 422
+    GET    /install/termux.sh                   422 401 401 422 422 422
+    GET    /install/windows.ps1                 422 401 401 422 422 422
+    GET    /install/bin/{id}                    200 401 401 200 200 200
     POST   /api/v1/invites                      401 401 401 403 403 201
     GET    /api/v1/invites                      401 401 401 403 403 200
     DELETE /api/v1/invites/{id}                 401 401 401 403 403 200
@@ -64,6 +71,11 @@ const STATUSES: &str = "
     GET    /openapi.json                        200 401 401 200 200 200
     POST   /api/v1/shutdown                     401 401 401 403 403 200";
 
+fn provided_binary(hub: &Hub) -> String {
+    std::fs::write(hub.machine.folder(".kizuna/hub/binaries").join("kizuna-other-os"), "program").unwrap();
+    "other-os".to_owned()
+}
+
 /// Something new that the `{id}` of this path can stand for.
 async fn fresh_id(hub: &Hub, path: &str) -> String {
     let invite = async || hub.admin.post("invites", json!({})).await.is(201);
@@ -71,6 +83,7 @@ async fn fresh_id(hub: &Hub, path: &str) -> String {
     match path.split_once("/{id}").and_then(|(start, _)| start.rsplit('/').next()) {
         None => String::new(),
         Some("tasks" | "mailbox") => other().await.send("recipient", "").await,
+        Some("bin") => provided_binary(hub),
         Some("agents") => other().await.id,
         Some("invites") => invite().await["invite_id"].str().to_owned(),
         Some("join") => invite().await["token"].str().to_owned(),

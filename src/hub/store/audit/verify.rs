@@ -63,6 +63,7 @@ async fn check_chain(reader: &mut Reader, head: &Head, progress: impl Fn(f64)) -
     let mut last: Link = (head.pruned_seq, head.pruned_hash);
     // A chain that does not start at 1 must itself say why.
     let mut unexplained_start = (head.pruned_seq > 0).then(|| prune_note(head.pruned_seq, head.pruned_hash));
+    let mut counts: std::collections::HashMap<String, i64> = Default::default();
     while last.0 < head.audit_seq {
         let page = RECORDS_PER_PAGE.min(head.audit_seq - last.0);
         let records = match reader.records_after(last.0, page).await {
@@ -81,6 +82,11 @@ async fn check_chain(reader: &mut Reader, head: &Head, progress: impl Fn(f64)) -
                 Ok(link) => link,
                 Err(broken) => return Ok(Some(broken)),
             };
+            // An export does not carry this, so it is not in the hash; but the totals come from it.
+            let earlier = counts.insert(record.class.clone(), record.nth).or((head.pruned_seq == 0).then_some(0));
+            if earlier.is_some_and(|earlier| record.nth != earlier + 1) {
+                return Ok(Some(Broken { seq: record.seq, problem: "has a wrong running count" }));
+            }
             unexplained_start
                 .take_if(|note| record.class == <&str>::from(RecordType::Prune) && record.note.as_ref() == Some(note));
         }
@@ -113,6 +119,13 @@ async fn check_letters(reader: &mut Reader, last_id: LetterId, progress: impl Fn
             }
         }
         progress(((after.0 - first) as f64 / (last_id.0 - first) as f64).min(1.0));
+        tokio::task::yield_now().await;
+    }
+    after = LetterId(0);
+    while after < last_id && damaged.len() < 100 {
+        let reports = reader.reports_after(after, LETTERS_PER_PAGE).await?;
+        after = reports.last().map_or(last_id, |report| report.id);
+        damaged.extend(reports.iter().filter(|report| report.is_damaged()).map(|report| report.task));
         tokio::task::yield_now().await;
     }
     damaged.truncate(100);

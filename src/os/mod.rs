@@ -1,15 +1,25 @@
 //! The process and its environment. Everything that differs between operating systems is here.
 
+pub mod peer;
+pub mod process;
+
 use std::{
     fs::{DirBuilder, File, OpenOptions},
     io,
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
 };
 
 /// A variable that is unset or empty counts as absent.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Where this program is.
+pub fn own_path() -> anyhow::Result<PathBuf> {
+    let path = anyhow::Context::context(std::env::current_exe(), "cannot find the kizuna program")?;
+    // Linux names a running program so once an upgrade has replaced its file.
+    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
 }
 
 /// Creates a folder, and any missing parents, for this user alone.

@@ -1,0 +1,134 @@
+//! `--exec`: claims each task at the hub, runs the command once, and reports how it went.
+//!
+//! A task is marked on disk before each step, so that after a crash it is known whether its command began.
+
+use std::sync::Arc;
+
+use http::Method;
+use tokio::sync::Semaphore;
+
+use super::{
+    Letterbox,
+    command::{self, Exec},
+    outbox::may_pass,
+    spool::{Outgoing, Stage},
+};
+use crate::{
+    agent::client::{POLL, Request},
+    protocol::{
+        Code, LetterId, Result,
+        letter::{Envelope, State},
+        tasks::{ReportIn, ReportOut, TaskView, WaitQuery},
+    },
+};
+
+/// Fails the tasks that a crash left half run. Gives those that had not begun, and can simply be claimed again.
+pub async fn recover(letterbox: &Letterbox, will_work: bool) -> Result<Vec<String>> {
+    const HALF_RUN: &str = "The worker stopped while it ran this task, which may be partly done. It was not run again.";
+    for stage in [Stage::Running].into_iter().chain((!will_work).then_some(Stage::Claiming)) {
+        for id in letterbox.spool.ids_at(stage).await? {
+            finish(letterbox, id, stage, Some(command::failed(HALF_RUN.to_owned()))).await?;
+        }
+    }
+    letterbox.spool.ids_at(Stage::Claiming).await
+}
+
+/// Runs until the box stops.
+pub async fn run(letterbox: Arc<Letterbox>, exec: Arc<Exec>, concurrency: usize, mut interrupted: Vec<String>) {
+    let (slots, mut arrivals) = (Arc::new(Semaphore::new(concurrency)), letterbox.arrivals.subscribe());
+    while let Some(Ok(slot)) = letterbox.stopping.run_until_cancelled(slots.clone().acquire_owned()).await {
+        let next = match interrupted.pop() {
+            Some(id) => Ok(Some(id)),
+            None => letterbox.spool.take_task().await,
+        };
+        match next {
+            Ok(Some(id)) => {
+                let (letterbox, exec) = (letterbox.clone(), exec.clone());
+                letterbox.tasks.clone().spawn(async move {
+                    if let Err(error) = work(&letterbox, &exec, &id).await {
+                        tracing::error!(task = id, %error, "a task is held up until the box starts again");
+                    }
+                    drop(slot);
+                });
+            }
+            Ok(None) => drop(letterbox.stopping.run_until_cancelled(arrivals.changed()).await),
+            Err(_) => letterbox.back_off(u32::MAX).await,
+        }
+    }
+}
+
+async fn work(letterbox: &Letterbox, exec: &Exec, id: &str) -> Result<()> {
+    let (spool, ids) = (&letterbox.spool, vec![id.to_owned()]);
+    let Some(task) = spool.read(&ids).await?.pop().and_then(|json| serde_json::from_str::<Envelope>(&json).ok()) else {
+        return spool.pass_over(id.to_owned()).await;
+    };
+    match letterbox.stopping.run_until_cancelled(claim(letterbox, task.task_id)).await {
+        None => return Ok(()),
+        Some(Ok(())) => spool.advance(ids, Stage::Claiming, Stage::Running, None).await?,
+        Some(Err(refusal)) => {
+            tracing::info!(task = id, reason = %refusal, "a task is left to other readers");
+            return spool.pass_over(id.to_owned()).await;
+        }
+    }
+    let report = command::run(letterbox, exec, &task, ended_elsewhere(letterbox, task.task_id)).await;
+    tracing::info!(task = id, state = %report.as_ref().map_or(State::Canceled, |report| report.state), "a task has run");
+    finish(letterbox, id.to_owned(), Stage::Running, report).await
+}
+
+async fn finish(letterbox: &Letterbox, id: String, from: Stage, report: Option<ReportIn>) -> Result<()> {
+    let outgoing = report
+        .zip(id.parse().ok())
+        .map(|(report, task)| Outgoing { from_worker: true, ..Outgoing::report(task, &report) });
+    letterbox.spool.advance(vec![id], from, Stage::Settled, outgoing).await?;
+    letterbox.outbox_changed.notify_one();
+    Ok(())
+}
+
+/// Asks until the hub says yes or no. The key is the same after a crash, so a claim that went through stays ours.
+async fn claim(letterbox: &Letterbox, task: LetterId) -> Result<()> {
+    let mut failures = 0;
+    loop {
+        let request = Request::new(Method::POST, &format!("/api/v1/tasks/{task}/claim"), &serde_json::Map::new());
+        let claimed = async {
+            letterbox
+                .identity()
+                .await?
+                .client
+                .call::<ReportOut>(request.with_key(format!("{task}{}", letterbox.spool.id)))
+                .await
+        };
+        match claimed.await {
+            Err(error) if may_pass(&error) => letterbox.back_off(failures).await,
+            answered => return answered.map(drop),
+        }
+        failures += 1;
+    }
+}
+
+/// Returns once the task has been cancelled or has passed its deadline; never for an answer from the command itself.
+async fn ended_elsewhere(letterbox: &Letterbox, task: LetterId) {
+    let (path, query) = (
+        format!("/api/v1/tasks/{task}"),
+        WaitQuery { wait: Some(POLL.as_secs_f64()), or_mail: false, until_end: true },
+    );
+    loop {
+        match async {
+            letterbox.identity().await?.client.call::<TaskView>(Request::get(&path, &query).waiting(POLL)).await
+        }
+        .await
+        {
+            Ok(view) if !view.state.is_some_and(State::is_final) => {}
+            Ok(view)
+                if view
+                    .report
+                    .as_ref()
+                    .is_some_and(|report| report.reported_by == letterbox.agent_id && !report.late) =>
+            {
+                return std::future::pending().await;
+            }
+            Ok(_) => return,
+            Err(error) if error.code == Code::TaskNotFound => return,
+            Err(_) => tokio::time::sleep(std::time::Duration::from_secs(1)).await,
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Serving HTTP, for the hub and the box alike: connections, request bodies and JSON replies.
+
+use std::{convert::Infallible, net::SocketAddr, pin::pin, time::Duration};
+
+use axum::{
+    body::Body,
+    extract::Request,
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode, Uri, header};
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use serde::de::DeserializeOwned;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::protocol::{Code, Error, Result, error::ErrorOut, to_json};
+
+/// Also how long a connection may idle. Longer than the 60 s for which load balancers keep theirs.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// Room for every long poll to come back at once after a restart.
+const BACKLOG: u32 = 4_096;
+
+pub fn address(host: &str, port: u16) -> anyhow::Result<SocketAddr> {
+    let found = std::net::ToSocketAddrs::to_socket_addrs(&(host, port)).ok().and_then(|mut found| found.next());
+    found.ok_or_else(|| anyhow::anyhow!("cannot listen on {host:?}: it is not an address of this machine"))
+}
+
+pub fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows this would let a second program take the same port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// The URL at which this machine reaches a listener.
+pub fn own_url(mut bound: SocketAddr) -> String {
+    if bound.ip().is_unspecified() {
+        bound.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{bound}")
+}
+
+/// Runs until `stopping`. For each connection, `open` gives the function that answers its requests.
+pub async fn run<A, F>(
+    listener: TcpListener,
+    stopping: CancellationToken,
+    tasks: TaskTracker,
+    open: impl Fn(&TcpStream, SocketAddr) -> A,
+) where
+    A: Fn(Request) -> F + Send + 'static,
+    F: Future<Output = Result<Response, Infallible>> + Send + 'static,
+{
+    while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((stream, peer)) => {
+                let answer = open(&stream, peer);
+                // A token of its own, or every poll of every connection would take one shared lock.
+                tasks.spawn(serve(stream, answer, stopping.child_token()));
+            }
+            Err(error) => {
+                // Most likely out of descriptors, which spinning would not mend.
+                tracing::warn!(%error, "cannot accept a connection");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+async fn serve<F>(stream: TcpStream, answer: impl Fn(Request) -> F, stopping: CancellationToken)
+where
+    F: Future<Output = Result<Response, Infallible>>,
+{
+    let _ = stream.set_nodelay(true);
+    let service = service_fn(move |request: hyper::Request<hyper::body::Incoming>| answer(request.map(Body::new)));
+    let mut connection = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEADER_TIMEOUT)
+            .serve_connection(TokioIo::new(stream), service)
+    );
+    if stopping.run_until_cancelled(&mut connection).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+
+pub async fn read_body(request: Request, limit: usize) -> Result<Bytes> {
+    let too_large = || Code::PayloadTooLarge.because(format!("The request is over the limit of {limit} bytes."));
+    // A body that is not far over is read before it is refused, or its sender would see a reset instead of the reason.
+    let drained = 4 * limit;
+    let declared =
+        request.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+    if declared.is_some_and(|length| length > drained) {
+        return Err(too_large());
+    }
+    let read = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), drained)).await;
+    let read =
+        read.map_err(|_| Code::RequestTimeout.because(format!("The body did not arrive within {BODY_TIMEOUT:?}.")))?;
+    read.ok().filter(|bytes| bytes.len() <= limit).ok_or_else(too_large)
+}
+
+pub fn read_query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
+    let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs)).map_err(|error| {
+        match error.path().to_string() {
+            path if path == "." => Error::invalid("query", error.inner()),
+            path => Error::invalid(&path, error.inner()),
+        }
+    })
+}
+
+pub fn json_response(status: u16, json: impl Into<Body>) -> Response {
+    let mut response = Response::new(json.into());
+    *response.status_mut() = StatusCode::from_u16(status).expect("a status from our own tables");
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        if self.code == Code::Internal {
+            tracing::error!(error = %self, "a request failed");
+        }
+        let (status, retry_after_s) = (self.code.status(), self.retry_after_s);
+        let mut response = json_response(status, to_json(&ErrorOut { error: self }));
+        response.headers_mut().extend(retry_after_s.map(|seconds| (header::RETRY_AFTER, seconds.into())));
+        response
+            .headers_mut()
+            .extend((status == 401).then(|| (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))));
+        response
+    }
+}
