@@ -6,6 +6,7 @@ pub mod cli;
 pub mod data_dir;
 pub mod db;
 pub mod files;
+pub mod hosts;
 pub mod hub;
 pub mod letterbox;
 pub mod logs;

@@ -34,3 +34,9 @@ pub fn is_loopback(url: &Url) -> bool {
     url.host_str() == Some("localhost")
         || literal_address(url).is_some_and(|address| address.is_loopback() || address.is_unspecified())
 }
+
+/// The token in `Authorization: Bearer TOKEN`. Any other scheme counts as no token.
+pub fn bearer(headers: &http::HeaderMap) -> Option<&[u8]> {
+    let (scheme, token) = headers.get(http::header::AUTHORIZATION)?.as_bytes().split_at_checked("bearer ".len())?;
+    scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii())
+}

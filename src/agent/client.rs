@@ -9,7 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use axum::body::Body;
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::Method;
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
@@ -24,7 +26,7 @@ use crate::{
     protocol::{
         Code, Error, KEY_HEADER, PEEK_HEADER, Result, TASK_HEADER, Time, UNREAD_HEADER,
         agents::HealthOut,
-        error::{ErrorOut, with_causes},
+        error::ErrorOut,
         ids::{base32, random_id},
         to_json,
     },
@@ -35,6 +37,7 @@ pub const POLL: Duration = Duration::from_secs(25);
 /// A hub that has not begun to answer by then counts as down.
 const ANSWER_WITHIN: Duration = Duration::from_secs(4);
 const DOWNLOAD_WITHIN: Duration = Duration::from_secs(60);
+const LARGEST_REPLY_BYTES: usize = 64 << 20;
 const SLOWEST_UPLOAD_BYTES_PER_S: u64 = 50_000;
 /// How long to keep trying when the hub cannot be reached, and when it may already have the request.
 const BRIEF_PATIENCE: Duration = Duration::from_millis(500);
@@ -43,9 +46,23 @@ const LONG_PATIENCE: Duration = Duration::from_secs(8);
 #[derive(Clone)]
 pub enum Target {
     /// The hub of this home, wherever it listens today.
-    Local { home: Home, hub_id: String },
+    Local {
+        home: Home,
+        hub_id: String,
+    },
     /// With an id, the token is sent only if the hub at the URL has that id.
-    Remote { url: String, hub_id: Option<String> },
+    Remote {
+        url: String,
+        hub_id: Option<String>,
+    },
+    InProcess(InProcess),
+}
+
+/// A hub in this very process.
+#[derive(Clone)]
+pub struct InProcess {
+    pub url: String,
+    pub answer: Arc<dyn Fn(http::Request<Body>) -> BoxFuture<'static, http::Response<Body>> + Send + Sync>,
 }
 
 impl Target {
@@ -71,6 +88,8 @@ pub struct Client {
     token: Option<String>,
     peek: bool,
     within: Option<String>,
+    retries: bool,
+    starts_hub: bool,
     /// The unread count that came with the latest reply, or -1.
     unread: Arc<AtomicI64>,
 }
@@ -124,7 +143,16 @@ enum Miss {
 
 impl Client {
     pub fn new(hubs: Arc<Hubs>, target: Target, token: Option<String>) -> Client {
-        Client { hubs, target, token, peek: false, within: None, unread: Arc::new((-1).into()) }
+        Client {
+            hubs,
+            target,
+            token,
+            peek: false,
+            within: None,
+            retries: true,
+            starts_hub: true,
+            unread: Arc::new((-1).into()),
+        }
     }
 
     pub fn with_token(&self, token: Option<String>) -> Client {
@@ -141,6 +169,11 @@ impl Client {
         Client { within: task, ..self }
     }
 
+    /// It tries once, for a caller that would rather have no answer than a late one.
+    pub fn impatient(self, starts_hub: bool) -> Client {
+        Client { retries: false, starts_hub, ..self }
+    }
+
     pub fn token(&self) -> Option<&str> {
         self.token.as_deref()
     }
@@ -148,7 +181,9 @@ impl Client {
     /// The hub's URL, or the id of the local hub, whose URL changes.
     pub fn hub_name(&self) -> &str {
         match &self.target {
-            Target::Local { hub_id: name, .. } | Target::Remote { url: name, .. } => name,
+            Target::Local { hub_id: name, .. }
+            | Target::Remote { url: name, .. }
+            | Target::InProcess(InProcess { url: name, .. }) => name,
         }
     }
 
@@ -180,7 +215,8 @@ impl Client {
     /// The hub's URL. For the local hub, that starts it if need be.
     pub async fn url(&self) -> Result<String> {
         match &self.target {
-            Target::Remote { url, .. } => Ok(url.clone()),
+            Target::Remote { url, .. } | Target::InProcess(InProcess { url, .. }) => Ok(url.clone()),
+            Target::Local { home, .. } if !self.starts_hub && home.data_dir().address()?.is_none() => Err(Code::HubUnreachable.because("The local hub is not running.")),
             Target::Local { home, hub_id } => match local_hub::ensure_running(home).await? {
                 address if address.hub_id == *hub_id => Ok(address.url),
                 _ => Err(Code::NotJoined
@@ -204,7 +240,10 @@ impl Client {
             may_have_arrived |= !matches!(miss, Miss::Unreachable(_));
             let patience =
                 if may_have_arrived && !matches!(miss, Miss::Refused(_)) { LONG_PATIENCE } else { BRIEF_PATIENCE };
-            if matches!(miss, Miss::Silent) || first_miss.get_or_insert_with(Instant::now).elapsed() >= patience {
+            if !self.retries
+                || matches!(miss, Miss::Silent)
+                || first_miss.get_or_insert_with(Instant::now).elapsed() >= patience
+            {
                 return Err(self
                     .give_up(&url, miss)
                     .with_details(serde_json::json!({ "may_have_arrived": may_have_arrived })));
@@ -231,7 +270,7 @@ impl Client {
                     .unwrap_or_default();
                 format!("It{process} may be suspended: resume it, or end it and the next call starts a new one.")
             }
-            Target::Remote { .. } => {
+            Target::Remote { .. } | Target::InProcess(_) => {
                 "Check that it is running and that this machine is online, then try again.".to_owned()
             }
         };
@@ -259,10 +298,16 @@ impl Client {
     }
 
     async fn send(&self, url: &str, request: &Request) -> Result<Bytes, Miss> {
-        let connection = self.connection(url).map_err(|error| Miss::Unreachable(format!("{error:#}")))?;
-        let mut builder =
-            connection.request(request.method.clone(), format!("{url}{}", request.path)).body(request.body.clone());
-        builder = builder.header("content-type", "application/json").header(UNREAD_HEADER, "1");
+        let uri = if matches!(self.target, Target::InProcess(_)) {
+            request.path.clone()
+        } else {
+            format!("{url}{}", request.path)
+        };
+        let mut builder = http::Request::builder()
+            .method(&request.method)
+            .uri(uri)
+            .header("content-type", "application/json")
+            .header(UNREAD_HEADER, "1");
         let bearer = self.token.as_ref().map(|token| format!("Bearer {token}"));
         for (name, value) in [
             ("authorization", bearer.as_deref()),
@@ -272,26 +317,20 @@ impl Client {
         ] {
             builder = value.into_iter().fold(builder, |builder, value| builder.header(name, value));
         }
-        let failed = |error: reqwest::Error| {
-            if error.is_builder() {
-                return Miss::Refused(Error::invalid("the token", "has a character that no token has"));
-            }
-            let (sent, error) = (!error.is_connect(), error.without_url());
-            let cause = with_causes(&error).rsplit(": ").next().unwrap_or_default().to_owned();
-            if sent { Miss::Cut(cause) } else { Miss::Unreachable(cause) }
+        let unsendable = |error| {
+            Miss::Refused(Error::invalid("the token, key or query", format!("cannot go into a request: {error}")))
         };
+        let outgoing = builder.body(request.body.clone()).map_err(unsendable)?;
 
-        let upload = Duration::from_secs(request.body.len() as u64 / SLOWEST_UPLOAD_BYTES_PER_S);
-        let response = timeout(ANSWER_WITHIN + upload + request.wait, builder.send())
-            .await
-            .map_err(|_| Miss::Silent)?
-            .map_err(failed)?;
-        if let Some(unread) = response.headers().get(UNREAD_HEADER).and_then(|count| count.to_str().ok()?.parse().ok())
-        {
+        let patience =
+            ANSWER_WITHIN + Duration::from_secs(request.body.len() as u64 / SLOWEST_UPLOAD_BYTES_PER_S) + request.wait;
+        let (head, body) = timeout(patience, self.carry(url, outgoing)).await.map_err(|_| Miss::Silent)??.into_parts();
+        if let Some(unread) = head.headers.get(UNREAD_HEADER).and_then(|count| count.to_str().ok()?.parse().ok()) {
             self.unread.store(unread, Relaxed);
         }
-        let status = response.status();
-        let body = timeout(DOWNLOAD_WITHIN, response.bytes()).await.map_err(|_| Miss::Silent)?.map_err(failed)?;
+        let download = timeout(DOWNLOAD_WITHIN, axum::body::to_bytes(body, LARGEST_REPLY_BYTES)).await;
+        let (status, body) =
+            (head.status, download.map_err(|_| Miss::Silent)?.map_err(|error| Miss::Cut(root_cause(&error)))?);
         if status.is_success() {
             return Ok(body);
         }
@@ -304,6 +343,18 @@ impl Client {
                     .because(format!("{url} answered HTTP {status}, and not as a Kizuna hub. Check the URL.")),
             ),
         })
+    }
+
+    async fn carry(&self, url: &str, request: http::Request<Bytes>) -> Result<http::Response<Body>, Miss> {
+        if let Target::InProcess(hub) = &self.target {
+            return Ok((hub.answer)(request.map(Body::from)).await);
+        }
+        let connection = self.connection(url).map_err(|error| Miss::Unreachable(format!("{error:#}")))?;
+        match async { connection.execute(request.try_into()?).await }.await {
+            Ok(response) => Ok(http::Response::from(response).map(Body::new)),
+            Err(error) if error.is_connect() || error.is_builder() => Err(Miss::Unreachable(root_cause(&error))),
+            Err(error) => Err(Miss::Cut(root_cause(&error))),
+        }
     }
 
     fn connection(&self, url: &str) -> anyhow::Result<reqwest::Client> {
@@ -319,4 +370,8 @@ impl Client {
         }
         Ok(connections.entry(url.to_owned()).or_insert(builder.build()?).clone())
     }
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }

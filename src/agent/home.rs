@@ -60,8 +60,9 @@ pub struct Place {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Holder {
     pub conversation: String,
-    /// Names a lock file that lasts as long as the process.
+    /// Names a lock file that lasts as long as the process. Empty once the conversation has ended.
     pub process: String,
+    pub host_pid: Option<u32>,
 }
 
 /// An agent's file. Its modification time is that of the holder's last call.

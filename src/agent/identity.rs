@@ -29,6 +29,13 @@ pub struct Identity {
 }
 
 impl Identity {
+    pub(super) async fn of_bearer(client: Client) -> Result<Identity> {
+        let mut identity =
+            Identity { name: String::new(), id: None, client, endpoint_secret: None, file: None, config: None };
+        identity.ask_hub().await?;
+        Ok(identity)
+    }
+
     async fn ask_hub(&mut self) -> Result<AgentId> {
         let me: AgentView = self.client.get("/api/v1/me", &()).await?;
         (self.name, self.id) = (me.name, Some(me.agent_id.clone()));
@@ -92,37 +99,44 @@ impl Session {
         Ok(identity)
     }
 
-    /// The first of: what was pinned, what this conversation joined as, the only agent that this host has
-    /// used from this folder, the machine's own agent, and the original's config file. It works while the hub is away.
+    /// As `identify`, but it works while the hub is away, and may leave the name empty.
     pub async fn resolve(&self, conversation: &Conversation) -> Result<Identity> {
-        if let Some(identity) = self.identity_from_environment()? {
-            return Ok(identity);
+        match self.find(conversation).await? {
+            Some(identity) => Ok(identity),
+            None => Err(self.not_joined(conversation).await?),
+        }
+    }
+
+    /// The first of: what was pinned, what this conversation joined as, the only agent that this host has
+    /// used from this folder, the machine's own agent, and the original's config file.
+    pub(super) async fn find(&self, conversation: &Conversation) -> Result<Option<Identity>> {
+        if let Some(identity) = self.identity_by_given_token()? {
+            return Ok(Some(identity));
         }
         let home = self.home()?;
         if let Some(file) = self
             .current_seat(conversation)?
             .map_or_else(|| self.take_seat(home, conversation), |file| Ok(Some(file)))?
         {
-            return self.identity_of(file).await;
+            return self.identity_of(file).await.map(Some);
         }
-        let agents = home.agents()?;
-        if agents.is_empty() && self.pinned.is_none() {
-            let config = Some(box_config()?).filter(|config| !config.agent_token.is_empty());
-            let identity =
-                config.map(|config| self.identity_by_token(config, "hub_url in the box's config file")).transpose()?;
-            // The token goes only to the hub that issued it.
-            let is_named =
-                |identity: &Identity, url: &str| hub_url("", url).is_ok_and(|url| url == identity.client.hub_name());
-            if let Some(identity) =
-                identity.filter(|identity| variable("KIZUNA_HUB_URL").is_none_or(|url| is_named(identity, &url)))
-            {
-                return Ok(identity);
-            }
+        if !home.agents()?.is_empty() || self.pinned.is_some() {
+            return Ok(None);
         }
-        Err(self.not_joined(home, agents, conversation).await?)
+        let config = Some(box_config()?).filter(|config| !config.agent_token.is_empty());
+        let identity =
+            config.map(|config| self.identity_by_token(config, "hub_url in the box's config file")).transpose()?;
+        // The token goes only to the hub that issued it.
+        let is_named =
+            |identity: &Identity, url: &str| hub_url("", url).is_ok_and(|url| url == identity.client.hub_name());
+        Ok(identity.filter(|identity| variable("KIZUNA_HUB_URL").is_none_or(|url| is_named(identity, &url))))
     }
 
-    pub(super) fn identity_from_environment(&self) -> Result<Option<Identity>> {
+    /// By a request's token, or by `KIZUNA_AGENT_TOKEN`.
+    pub(super) fn identity_by_given_token(&self) -> Result<Option<Identity>> {
+        if self.bearer.is_some() {
+            return Ok(self.bearer.clone());
+        }
         let (None, Some(agent_token)) = (&self.pinned, variable("KIZUNA_AGENT_TOKEN")) else { return Ok(None) };
         let hub_url = variable("KIZUNA_HUB_URL").map_or_else(|| box_config().map(|config| config.hub_url), Ok)?;
         self.identity_by_token(
@@ -188,6 +202,12 @@ impl Session {
         let Some(mut file) = AgentFile::read(&path)? else { return Ok(None) };
         if self.is_mine(&file, conversation) {
             file.touch();
+            // A conversation that ended and was resumed in the same process holds its agent again.
+            if conversation.face == Face::Tool
+                && file.agent.holder.as_ref().is_some_and(|holder| holder.process.is_empty())
+            {
+                return self.take_seat(self.home()?, conversation);
+            }
         } else if self.pinned.is_none() && conversation.face == Face::Tool {
             return Err(Code::NotJoined.because(format!(
                 "Another conversation has taken over the agent {:?}. Call kizuna_join with another name, or with takeover to have it back.",
@@ -221,12 +241,16 @@ impl Session {
             self.sit(home, &mut file, conversation)?;
             file.save()?;
         }
-        self.remember(&file, conversation);
+        if conversation.face != Face::Hook {
+            self.remember(&file, conversation);
+        }
         Ok(Some(file))
     }
 
     /// Lists this folder's agents, with their unread counts.
-    async fn not_joined(&self, home: &Home, agents: Vec<AgentFile>, conversation: &Conversation) -> Result<Error> {
+    async fn not_joined(&self, conversation: &Conversation) -> Result<Error> {
+        let home = self.home()?;
+        let agents = home.agents()?;
         let project = seats::project(&seats::folder()?);
         let describe = async |file: &AgentFile| {
             let unread = async { self.client_of(file)?.peeking().get::<AgentView>("/api/v1/me", &()).await };
@@ -257,8 +281,8 @@ impl Session {
             (Face::Tool, false) => format!(
                 "This folder's agents are {listed}. Call kizuna_join with the name that is yours, or with a new one."
             ),
-            (Face::Command, true) => "Run `kizuna join NAME`.".to_owned(),
-            (Face::Command, false) => {
+            (_, true) => "Run `kizuna join NAME`.".to_owned(),
+            (_, false) => {
                 format!("This folder's agents are {listed}. Pick one with --as NAME, or run `kizuna join NAME`.")
             }
         };

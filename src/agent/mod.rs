@@ -4,6 +4,7 @@ pub mod account;
 mod budget;
 pub mod client;
 pub mod home;
+mod hooked;
 mod identity;
 pub mod lenient;
 pub mod local_hub;
@@ -16,11 +17,11 @@ pub use identity::Identity;
 use parking_lot::Mutex;
 
 use self::{
-    client::{Client, Hubs},
+    client::{Client, Hubs, InProcess, Target},
     home::Home,
 };
 use crate::protocol::{
-    LetterId, Result,
+    Code, LetterId, Result,
     mailbox::{AckIn, AckOut},
 };
 
@@ -30,6 +31,10 @@ pub struct Session {
     home: Result<Home>,
     /// From `--as` or `KIZUNA_AGENT`.
     pinned: Option<String>,
+    /// The agent of a request to `/mcp`.
+    bearer: Option<Identity>,
+    /// `KIZUNA_TASK_ID`: a worker runs us for this task.
+    task: Option<String>,
     /// The agent's file that each of this process's conversations has used.
     seats: Mutex<HashMap<String, PathBuf>>,
     process: Mutex<Option<seats::Process>>,
@@ -37,29 +42,51 @@ pub struct Session {
 }
 
 /// Who is calling.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Conversation {
     pub face: Face,
     /// The agent host's name, or `cli`.
     pub host: String,
     /// The host's thread or session id.
     pub id: Option<String>,
+    /// The host's process, unless that serves many conversations.
+    pub host_pid: Option<u32>,
+    /// Where it works, if that is not where this process does.
+    pub folder: Option<PathBuf>,
     pub longest_wait: Duration,
     /// An agent that it joins as belongs to the machine, not to this folder's project.
     pub machine_wide: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Face {
     /// Results are kept to a model's budget, and the conversation holds its agent.
     Tool,
+    #[default]
     Command,
+    /// It looks afresh each time, and changes nothing.
+    Hook,
 }
 
 impl Session {
     pub fn new(home: Result<Home>, act_as: Option<String>) -> Self {
         let pinned = act_as.or_else(|| crate::os::variable("KIZUNA_AGENT"));
-        Session { home, pinned, seats: Mutex::default(), process: Mutex::default(), hubs: Arc::default() }
+        Session {
+            home,
+            pinned,
+            bearer: None,
+            task: crate::os::variable("KIZUNA_TASK_ID"),
+            seats: Mutex::default(),
+            process: Mutex::default(),
+            hubs: Arc::default(),
+        }
+    }
+
+    /// Acts as the agent whose token this is, whatever the hub's own home and variables say.
+    pub async fn inside_hub(hub: InProcess, token: String) -> Result<Self> {
+        let bearer = Identity::of_bearer(Client::new(Arc::default(), Target::InProcess(hub), Some(token))).await?;
+        let no_home = Err(Code::NotJoined.because("Over HTTP, you are the agent whose token you hold."));
+        Ok(Session { pinned: None, bearer: Some(bearer), task: None, ..Session::new(no_home, None) })
     }
 
     pub fn is_pinned(&self) -> bool {

@@ -50,12 +50,23 @@ pub fn project(folder: &Path) -> String {
 
 impl Conversation {
     pub(super) fn place(&self) -> Result<Place> {
-        Ok(Place { host: self.host.clone(), folder: folder()?.to_string_lossy().into_owned() })
+        let folder = self
+            .folder
+            .as_ref()
+            .and_then(|folder| folder.canonicalize().ok())
+            .map_or_else(|| folder()?.canonicalize().context("cannot tell the current folder"), Ok)?;
+        Ok(Place { host: self.host.clone(), folder: folder.to_string_lossy().into_owned() })
     }
 
     /// Tells this process's conversations apart.
     pub(super) fn key(&self) -> String {
         self.id.clone().unwrap_or_default()
+    }
+}
+
+impl Holder {
+    pub(super) fn is_alive(&self, home: &Home) -> bool {
+        !self.process.is_empty() && Lock::is_held(&processes(home).join(&self.process))
     }
 }
 
@@ -85,8 +96,9 @@ impl Session {
 
     /// A hold ends with its process, or after an hour with no call.
     pub(super) fn is_held_by_another(&self, home: &Home, file: &AgentFile, conversation: &Conversation) -> bool {
-        let is_alive = |holder: &Holder| Lock::is_held(&processes(home).join(&holder.process));
-        !self.is_mine(file, conversation) && file.idle_for() < HOUR && file.agent.holder.as_ref().is_some_and(is_alive)
+        !self.is_mine(file, conversation)
+            && file.idle_for() < HOUR
+            && file.agent.holder.as_ref().is_some_and(|holder| holder.is_alive(home))
     }
 
     /// Notes in `file`, which is not saved yet, that the conversation uses the agent. The caller holds the home's lock.
@@ -98,8 +110,11 @@ impl Session {
         // A command is over in a moment, so it holds nothing; but inside a conversation it speaks for that.
         if conversation.face == Face::Tool || (conversation.id.is_some() && !self.is_mine(file, conversation)) {
             let process = self.own_process(home)?;
-            file.agent.holder =
-                Some(Holder { conversation: conversation.id.clone().unwrap_or(process.clone()), process });
+            file.agent.holder = Some(Holder {
+                conversation: conversation.id.clone().unwrap_or(process.clone()),
+                process,
+                host_pid: conversation.host_pid,
+            });
         } else if self.is_held_by_another(home, file, conversation) {
             file.agent.holder = None;
         }

@@ -1,6 +1,7 @@
 //! The command line: it parses, calls `agent` or `hub`, and prints.
 
 mod demo;
+mod hosts;
 mod operate;
 mod render;
 mod selftest;
@@ -27,12 +28,11 @@ use crate::{
 
 const HOW_TO_START: &str = r#"Kizuna lets AI agents hand work to each other. With no arguments it is an MCP server, for an agent host to start.
 
-Add it to each agent's MCP servers, then tell each agent to join Kizuna:
-
-  { "mcpServers": { "kizuna": { "command": "kizuna" } } }
-
+  kizuna setup     add it to the agent hosts on this machine; then tell each agent to join Kizuna
   kizuna demo      watch two agents do a task
-  kizuna --help    every command"#;
+  kizuna --help    every command
+
+Or add it by hand: { "mcpServers": { "kizuna": { "command": "kizuna" } } }"#;
 
 /// Lets AI agents hand work to each other, and never loses a letter in silence.
 ///
@@ -46,7 +46,7 @@ struct Cli {
     /// Run a letterbox for one agent, or with --exec a worker. `kizuna --box --help` lists its options
     #[arg(long = "box")]
     letterbox: bool,
-    /// Check the home, identity, hub, token, clock and box, and pass a real letter round
+    /// Check the home, identity, hub, token, clock, box and hosts, and pass a real letter round
     #[arg(long)]
     selftest: bool,
     /// Act as this agent [env: KIZUNA_AGENT]
@@ -108,6 +108,12 @@ enum Command {
     },
     /// Check, wait for, cancel or retry the tasks that you sent
     Task(Task),
+    /// Add Kizuna and its hooks to the agent hosts on this machine, so that mail wakes them
+    Setup(hosts::Setup),
+    /// What those hooks run
+    Hook(hosts::Hook),
+    /// Block until there is unread mail. It reads none
+    Wait(hosts::Wait),
     /// Replace an agent's token and endpoint secret
     Rotate,
     /// Remove an agent from its hub for good. Its open tasks end
@@ -172,6 +178,9 @@ fn run() -> Result<ExitCode> {
         Some(Command::Launch) => local_hub::launch(session.home()?),
         Some(Command::Service(command)) => return command.run(&session, act_as, json),
         Some(Command::Install { name }) => return on_one_thread(service::install_machine(name)),
+        Some(Command::Setup(setup)) => return setup.run(json),
+        Some(Command::Hook(hook)) => return hook.run(act_as),
+        Some(Command::Wait(wait)) => return on_one_thread(wait.run(&session, json)),
         Some(Command::Demo) => on_one_thread(demo::run()),
         Some(Command::Join(join)) => return tools::run(&session, json, join, render::joined),
         Some(Command::Directory(directory)) => return tools::run(&session, json, directory, render::listing),

@@ -1,6 +1,6 @@
 //! The commands of whoever runs a hub.
 
-use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
+use std::{io::Write, path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use clap::{Args, Subcommand};
@@ -11,7 +11,7 @@ use serde_json::json;
 use super::render::{print_either, table};
 use crate::{
     agent::{
-        client::{Client, Request, Target},
+        client::{Client, InProcess, Request, Target},
         home::Home,
         local_hub,
     },
@@ -27,12 +27,13 @@ use crate::{
             open,
         },
     },
-    net,
+    mcp, net,
     os::variable,
     protocol::{
         audit::{AuditQuery, PruneIn, PruneOut, TypeFilter, Verdict},
-        joining::{InviteIn, InviteOut, parse_link},
+        joining::{InviteIn, InviteOut, JoinIn, JoinOut, parse_link},
         letter::Status,
+        secret::{AGENT_TOKEN, new_token},
         time::{HOUR, parse_span},
     },
 };
@@ -51,7 +52,14 @@ pub fn run_hub(args: HubArgs) -> Result<()> {
         if let Some(running) = dir.address()?.filter(|running| running.automatic && starting.is_some()) {
             local_hub::stop(&dir, &running).await?;
         }
-        hub::serve(args, dir, starting).await
+        hub::serve(args, dir, starting, |hub| {
+            let (url, origins) = (hub.public_url().to_owned(), hub.origins());
+            mcp::http::routes(
+                InProcess { url, answer: Arc::new(move |request| Box::pin(hub.clone().answer(request))) },
+                origins,
+            )
+        })
+        .await
     })
 }
 
@@ -101,12 +109,30 @@ pub struct Invite {
     /// Give this existing agent a new token instead; it keeps its id and its mail
     #[arg(long = "for", value_name = "NAME")]
     rekeys: Option<String>,
+    /// Instead, make this agent now, for a host that can only reach MCP over HTTP. Prints its URL and its token, once
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["rekeys", "uses", "ttl"])]
+    remote: Option<String>,
     #[command(flatten)]
     data: DataArgs,
 }
 
 impl Invite {
     pub async fn run(self, json: bool) -> Result<()> {
+        if let Some(name) = self.remote {
+            let request = JoinIn { name: Some(name), agent_token: Some(new_token(AGENT_TOKEN)), ..JoinIn::default() };
+            let JoinOut { agent_id, name, hub_url, agent_token, .. } =
+                admin(&self.data).await?.post("/api/v1/join", &request).await?;
+            let url = format!("{hub_url}/mcp");
+            return print_either(
+                json,
+                &json!({ "agent_id": agent_id, "name": name, "url": url, "token": agent_token }),
+                || {
+                    format!(
+                        "{name} ({agent_id}) can now use this MCP server. Its token is shown only this once.\n\n  URL:    {url}\n  Header: Authorization: Bearer {agent_token}"
+                    )
+                },
+            );
+        }
         let request = InviteIn { uses: Some(self.uses), ttl_seconds: Some(self.ttl.as_secs()), rekeys: self.rekeys };
         let out: InviteOut = admin(&self.data).await?.post("/api/v1/invites", &request).await?;
         let uses = if self.uses == 1 { "once".to_owned() } else { format!("{} times", self.uses) };

@@ -72,7 +72,12 @@ pub fn joined(joined: &Joined) -> String {
 
 pub fn listing(listing: &Listing) -> String {
     let rows = listing.agents.iter().map(|agent| {
-        let status = format!("{}{}", agent.status, if agent.guest { " (guest)" } else { "" });
+        let status = format!(
+            "{}{}{}",
+            agent.status,
+            if agent.guest { " (guest)" } else { "" },
+            if agent.wakes_spent { " (wakes spent)" } else { "" }
+        );
         [
             agent.name.clone(),
             agent.agent_id.to_string(),

@@ -15,6 +15,7 @@ use crate::{
         home::Home,
         tools::join::Join,
     },
+    hosts::HOSTS,
     letterbox::BoxDir,
     protocol::{
         Code, Time, VERSION,
@@ -60,12 +61,15 @@ pub async fn run(session: &Session, json: bool) -> Result<ExitCode> {
             }
         }
     }
+    for host in HOSTS.into_iter().filter(|host| host.is_installed()) {
+        checks.note(host.key, host.check().map(|detail| ((), detail)));
+    }
     let ok = checks.0.iter().all(|check| check.ok);
     print_either(json, &json!({ "ok": ok, "version": VERSION, "checks": checks.0 }), || {
         let lines = checks
             .0
             .iter()
-            .map(|check| format!("\n{:<5} {:<9} {}", if check.ok { "ok" } else { "FAIL" }, check.name, check.detail));
+            .map(|check| format!("\n{:<5} {:<11} {}", if check.ok { "ok" } else { "FAIL" }, check.name, check.detail));
         format!("kizuna {VERSION}{}", lines.collect::<String>())
     })?;
     Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -79,7 +83,7 @@ fn check_home(session: &Session) -> Result<((), String)> {
     })?;
     for folder in [path.join("agents"), session.home()?.data_dir().0] {
         ensure!(
-            !crate::os::is_open_to_others(&folder),
+            crate::os::mode_of(&folder).is_none_or(|mode| mode & 0o077 == 0),
             "other users can read {0}, which holds secrets. Run: chmod 700 {0:?}",
             folder.display()
         );

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::render::{self, print, print_either};
 use crate::{
-    agent::{Conversation, Face, Session, tools::Tool},
+    agent::{Conversation, Session, tools::Tool},
     os::variable,
     protocol::{limits, time::MONTH, to_json},
 };
@@ -52,7 +52,7 @@ impl TextFile {
 /// A command that an agent runs in its own shell belongs to that agent's conversation.
 pub fn conversation() -> Conversation {
     let id = ["CODEX_THREAD_ID", "CLAUDE_CODE_SESSION_ID"].into_iter().find_map(variable);
-    Conversation { face: Face::Command, host: "cli".to_owned(), id, longest_wait: MONTH, machine_wide: false }
+    Conversation { host: "cli".to_owned(), id, longest_wait: MONTH, ..Conversation::default() }
 }
 
 pub fn run<T: Tool>(session: &Session, json: bool, tool: T, show: fn(&T::Output) -> String) -> Result<ExitCode> {

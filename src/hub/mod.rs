@@ -20,7 +20,7 @@ mod test_controls;
 mod upkeep;
 mod webhook;
 
-use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, atomic::AtomicI64};
 
 pub use serve::serve;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -53,5 +53,29 @@ pub struct Hub {
 impl Hub {
     fn now(&self) -> Time {
         self.store.shared.clock.now()
+    }
+}
+
+/// The hub's API, for code in the same process.
+#[derive(Clone)]
+pub struct Inside {
+    hub: Arc<Hub>,
+    router: axum::Router,
+}
+
+impl Inside {
+    pub fn public_url(&self) -> &str {
+        &self.hub.public_url
+    }
+
+    /// The web origins that may call the hub.
+    pub fn origins(&self) -> Vec<String> {
+        let own = url::Url::parse(&self.hub.public_url).map(|url| url.origin().ascii_serialization());
+        self.hub.policy.cors_origins.iter().cloned().chain(own).collect()
+    }
+
+    pub async fn answer(self, request: axum::extract::Request) -> axum::response::Response {
+        let Ok(response) = http::answer(self.hub, self.router, std::net::Ipv4Addr::LOCALHOST.into(), request).await;
+        response
     }
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use tokio::{net::TcpListener, task::JoinSet};
 
 use super::{
-    Hub,
+    Hub, Inside,
     binaries::Binaries,
     clock::Clock,
     config::{self, HubArgs},
@@ -36,7 +36,14 @@ use crate::{
 const DEFAULT_PORT: u16 = 7700;
 
 /// Serves until asked to stop. `starting` is released once the hub's address is published.
-pub async fn serve(args: HubArgs, dir: DataDir, starting: Option<Lock>) -> Result<()> {
+///
+/// `mount` gives further routes, such as `/mcp`. They can call the hub's own without a network.
+pub async fn serve(
+    args: HubArgs,
+    dir: DataDir,
+    starting: Option<Lock>,
+    mount: impl FnOnce(Inside) -> axum::Router,
+) -> Result<()> {
     let asked_to_stop = crate::os::stop_signal()?;
     // Each waiting agent holds a socket.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
@@ -82,7 +89,8 @@ pub async fn serve(args: HubArgs, dir: DataDir, starting: Option<Lock>) -> Resul
     });
 
     let mut duties = JoinSet::new();
-    let (serving, router) = (hub.clone(), http::router(hub.clone()));
+    let (serving, own_routes) = (hub.clone(), http::router(hub.clone()));
+    let router = own_routes.clone().merge(mount(Inside { hub: hub.clone(), router: own_routes }));
     duties.spawn(server::run(listener, hub.stopping.clone(), hub.tasks.clone(), move |_, peer| {
         let (hub, router) = (serving.clone(), router.clone());
         move |request| http::answer(hub.clone(), router.clone(), peer.ip(), request)

@@ -81,7 +81,8 @@ pub fn tools() -> Vec<model::Tool> {
     TOOLS.iter().map(|(tool, _)| tool.clone()).collect()
 }
 
-pub async fn call(session: &Session, conversation: &Conversation, name: &str, arguments: JsonObject) -> Called {
+pub async fn call(session: &Session, conversation: &Conversation, request: model::CallToolRequestParams) -> Called {
+    let (name, arguments) = (&*request.name, request.arguments.unwrap_or_default());
     if let Some((tool, runner)) = TOOLS.iter().find(|(tool, _)| tool.name == name) {
         return runner(session, conversation, &tool.input_schema, arguments).await;
     }

@@ -1,16 +1,23 @@
-//! The MCP face: the tools of `agent`, served on stdio.
+//! The MCP face: the tools of `agent`, served on stdio and over HTTP.
 
 pub mod catalogue;
+pub mod http;
 mod receipts;
 mod schema;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-        ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+        PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig,
     },
     service::RequestContext,
     transport::{async_rw::AsyncRwTransport, io::stdio_pipes},
@@ -19,22 +26,38 @@ use rmcp::{
 use self::receipts::Receipts;
 use crate::{
     agent::{Conversation, Face, Session},
+    hosts::{Host, USUAL_WAIT},
     os::variable,
     protocol::VERSION,
 };
 
+/// Proxies and hosts give up on a response that has not begun within a minute.
+const LONGEST_HTTP_WAIT: Duration = Duration::from_secs(55);
+
 struct Server {
+    source: Source,
+}
+
+enum Source {
+    Stdio(Box<Stdio>),
+    /// Each request brings its own `http::Exchange`.
+    Http,
+}
+
+struct Stdio {
     session: Session,
     receipts: Arc<Receipts>,
+    has_waiter: AtomicBool,
 }
 
 /// Serves until the host closes stdin.
 pub async fn serve_stdio(session: Session) -> anyhow::Result<()> {
     let (receipts, (stdin, stdout)) = (Arc::new(Receipts::default()), stdio_pipes());
     let transport = receipts.clone().watching(AsyncRwTransport::new_server(stdin, stdout));
+    let source = Source::Stdio(Box::new(Stdio { session, receipts: receipts.clone(), has_waiter: false.into() }));
     let serve = async {
         // A host that leaves before its first request is no failure.
-        if let Ok(running) = (Server { session, receipts: receipts.clone() }).serve(transport).await {
+        if let Ok(running) = (Server { source }).serve(transport).await {
             running.waiting().await?;
         }
         anyhow::Ok(())
@@ -45,24 +68,48 @@ pub async fn serve_stdio(session: Session) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Just under the time after which each host gives up on a call.
-fn longest_wait(host: &str) -> Duration {
-    Duration::from_secs(match host {
-        "claude-code" => 1_740,
-        "gemini-cli-mcp-client" => 590,
-        "codex-mcp-client" => 290,
-        "opencode" => 55,
-        _ => 45,
-    })
-}
-
 fn conversation(context: &RequestContext<RoleServer>) -> Conversation {
-    let host = context.client_info().map_or_else(|| "unknown".to_owned(), |client| client.name);
+    let client = context.client_info().map_or_else(|| "unknown".to_owned(), |client| client.name);
+    let known = Host::of_client(&client);
+    let host = known.map_or(client, |host| host.key.to_owned());
     // Codex serves many conversations from one process, and names the thread in each call. Another host
     // that Claude Code has started inherits its session's id, so that counts only for Claude Code itself.
     let thread = context.meta.get("threadId").and_then(|id| id.as_str()).map(str::to_owned);
-    let id = thread.or_else(|| variable("CLAUDE_CODE_SESSION_ID").filter(|_| host == "claude-code"));
-    Conversation { face: Face::Tool, longest_wait: longest_wait(&host), host, id, machine_wide: false }
+    Conversation {
+        face: Face::Tool,
+        host_pid: crate::os::ancestry::parent_id().filter(|_| thread.is_none()),
+        id: thread.or_else(|| variable("CLAUDE_CODE_SESSION_ID").filter(|_| host == "claude-code")),
+        host,
+        longest_wait: known.map_or(USUAL_WAIT, |host| host.longest_wait),
+        ..Conversation::default()
+    }
+}
+
+impl Stdio {
+    /// None if the host leaves first.
+    async fn call(
+        &self,
+        conversation: &Conversation,
+        request: CallToolRequestParams,
+        id: RequestId,
+    ) -> Option<CallToolResult> {
+        let call = async {
+            self.receipts.settle().await;
+            catalogue::call(&self.session, conversation, request).await
+        };
+        // A call that is under way when the host leaves gets a moment to finish, but no wait goes on.
+        let host_left = async {
+            self.receipts.host_left.cancelled().await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        };
+        let (result, shown) = tokio::select! { called = call => called, () = host_left => return None };
+        shown.into_iter().for_each(|shown| self.receipts.expect(id.clone(), shown));
+        if result.is_error != Some(true) && !self.has_waiter.swap(true, Relaxed) {
+            // Without a waiter, mail only waits for the next call.
+            let _ = Host::named(&conversation.host).map(Host::start_waiter_from_server);
+        }
+        Some(result)
+    }
 }
 
 impl ServerHandler for Server {
@@ -87,21 +134,17 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let conversation = conversation(&context);
         let call = async {
-            self.receipts.settle().await;
-            catalogue::call(&self.session, &conversation, &request.name, request.arguments.unwrap_or_default()).await
+            let Source::Stdio(stdio) = &self.source else {
+                let exchange: &http::Exchange = context.extensions.get::<::http::request::Parts>()?.extensions.get()?;
+                let conversation =
+                    Conversation { longest_wait: conversation.longest_wait.min(LONGEST_HTTP_WAIT), ..conversation };
+                let (result, shown) = catalogue::call(&exchange.session, &conversation, request).await;
+                exchange.shown.lock().extend(shown);
+                return Some(result);
+            };
+            stdio.call(&conversation, request, context.id.clone()).await
         };
-        // A call that is under way when the host leaves gets a moment to finish, but no wait goes on.
-        let host_left = async {
-            self.receipts.host_left.cancelled().await;
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        };
-        let finished = tokio::select! { called = call => Some(called), () = context.ct.cancelled() => None, () = host_left => None };
-        let Some((result, shown)) = finished else {
-            return Err(ErrorData::internal_error("the call was cancelled", None));
-        };
-        if let Some(shown) = shown {
-            self.receipts.expect(context.id, shown);
-        }
-        Ok(result.into())
+        let result = context.ct.run_until_cancelled(call).await.flatten();
+        result.map(Into::into).ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))
     }
 }

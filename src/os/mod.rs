@@ -1,5 +1,6 @@
 //! The process and its environment. Everything that differs between operating systems is here.
 
+pub mod ancestry;
 pub mod peer;
 pub mod process;
 
@@ -10,9 +11,12 @@ use std::{
     process::Command,
 };
 
-/// A variable that is unset or empty counts as absent.
+/// A variable counts as absent if it is empty, or is still the `$NAME` that a host had nothing to expand to.
 pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty() && value.strip_prefix('$') != Some(name))
 }
 
 /// Where this program is.
@@ -38,15 +42,13 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     options.read(true).append(true).create(true).open(path)
 }
 
-/// Whether other users can enter a folder. On Windows a profile's folders are private already.
-pub fn is_open_to_others(folder: &Path) -> bool {
+/// A file's permission bits. None on Windows, where a profile's files are private already.
+pub fn mode_of(path: &Path) -> Option<u32> {
+    let file = path.metadata().ok()?;
     #[cfg(unix)]
-    return folder.metadata().is_ok_and(|folder| std::os::unix::fs::MetadataExt::mode(&folder) & 0o077 != 0);
+    return Some(std::os::unix::fs::MetadataExt::mode(&file) & 0o777);
     #[cfg(windows)]
-    {
-        let _ = folder;
-        false
-    }
+    return Some(file).and(None);
 }
 
 /// Makes a rename inside `folder` survive a power cut. Windows needs no such step.

@@ -40,6 +40,8 @@ pub struct AgentView {
     pub guest: bool,
     /// Tasks sent to it that have not ended.
     pub backlog: i64,
+    /// Mail has woken it as often as an hour allows, so it reads no more until a person speaks or the hour ends.
+    pub wakes_spent: bool,
     pub last_seen_at: Option<Time>,
     pub created_at: Time,
     pub updated_at: Time,

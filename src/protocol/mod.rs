@@ -15,6 +15,7 @@ pub mod settings;
 pub mod signature;
 pub mod tasks;
 pub mod time;
+pub mod wake;
 
 pub use error::{Code, Error, Result};
 pub use ids::{AgentId, LetterId};

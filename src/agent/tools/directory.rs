@@ -41,6 +41,9 @@ pub struct Entry {
     pub status: Presence,
     /// Tasks that it has not finished.
     pub backlog: i64,
+    /// Mail will not wake it until its user speaks or an hour has passed.
+    #[serde(skip_serializing_if = "is_false")]
+    pub wakes_spent: bool,
     /// Nobody invited it.
     #[serde(skip_serializing_if = "is_false")]
     pub guest: bool,
@@ -67,6 +70,7 @@ impl Tool for Directory {
             tags: agent.capability_tags,
             status: agent.status,
             backlog: agent.backlog,
+            wakes_spent: agent.wakes_spent,
             guest: agent.guest,
         }));
         let seen = page.offset + agents.len() as i64;

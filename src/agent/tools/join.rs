@@ -63,7 +63,7 @@ impl Tool for Join {
 
     async fn run(self, call: &mut Call<'_>) -> Result<Joined> {
         let (name, session) = (names::check_name(&self.name)?, call.session);
-        if session.identity_from_environment()?.is_some() {
+        if session.identity_by_given_token()?.is_some() {
             return self.update_pinned(call, session.identify(call.conversation).await?).await;
         }
         let home = session.home()?;
@@ -119,14 +119,14 @@ impl Tool for Join {
 }
 
 fn pinned_to(name: &str) -> Error {
-    Code::Forbidden.because(format!("This process is set to act as {name:?}, by --as or a KIZUNA_ variable, and a join cannot change that. Use that name."))
+    Code::Forbidden.because(format!("You are set to act as {name:?}, by its token, --as or KIZUNA_AGENT, and a join cannot change that. Use that name."))
 }
 
 /// An agent's file as the join has changed it, and as it was; or else the file and why it is not ours to take.
 type Reserved = Result<(AgentFile, Option<AgentFile>), (AgentFile, String)>;
 
 impl Join {
-    /// With a token from the environment, a join can only update that agent's entry.
+    /// With a token that was given to it, a join can only update that agent's entry.
     async fn update_pinned(self, call: &mut Call<'_>, Identity { name, client, .. }: Identity) -> Result<Joined> {
         if fold(&name) != fold(&self.name) {
             return Err(pinned_to(&name));

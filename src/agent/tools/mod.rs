@@ -20,7 +20,12 @@ use super::{
     budget::Budget,
     client::{Client, POLL, Request},
 };
-use crate::protocol::{Code, Error, LetterId, Result, letter::RawJson};
+use crate::protocol::{
+    Code, Error, LetterId, Result,
+    letter::RawJson,
+    time::MONTH,
+    wake::{WakeQuery, WakeView},
+};
 
 /// A wait outlasts a restart of the hub that is quicker than this.
 const OUTAGE: Duration = Duration::from_secs(30);
@@ -82,8 +87,7 @@ impl Session {
         conversation: &Conversation,
         tool: T,
     ) -> Result<(Answer<T::Output>, Option<Shown>), Failure> {
-        let budget = if conversation.face == Face::Tool { Budget::TOOL } else { Budget::UNLIMITED };
-        let mut call = Call { session: self, conversation, caller: None, budget, hints: Vec::new(), shown: Vec::new() };
+        let mut call = Call::new(self, conversation);
         let output = tool.run(&mut call).await;
         let (you, client) = call.caller.take().unzip();
         let unread = client.as_ref().and_then(Client::unread).map(|unread| (unread - call.shown.len() as i64).max(0));
@@ -98,14 +102,26 @@ impl Session {
         let next = (!call.hints.is_empty()).then(|| call.hints.join(" "));
         Ok((Answer { output, you: you.unwrap_or_default(), unread: unread.unwrap_or(0), next }, shown))
     }
+
+    /// Waits until there is unread mail that may wake the agent, and gives how much. It reads none of it.
+    pub async fn wait_for_mail(&self, conversation: &Conversation, timeout: Option<Duration>) -> Result<i64> {
+        let request = |wait| Request::get("/api/v1/me/wake", &WakeQuery { conversation: None, wait: Some(wait) });
+        let until = Instant::now() + timeout.unwrap_or(MONTH * 120);
+        Ok(Call::new(self, conversation).poll(until, true, request, |view: &WakeView| view.letters > 0).await?.letters)
+    }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    fn new(session: &'a Session, conversation: &'a Conversation) -> Self {
+        let budget = if conversation.face == Face::Tool { Budget::TOOL } else { Budget::UNLIMITED };
+        Call { session, conversation, caller: None, budget, hints: Vec::new(), shown: Vec::new() }
+    }
+
     /// The caller's client.
     async fn hub(&mut self) -> Result<Client> {
         if self.caller.is_none() {
             let identity = self.session.identify(self.conversation).await?;
-            self.caller = Some((identity.name, identity.client.within(crate::os::variable("KIZUNA_TASK_ID"))));
+            self.caller = Some((identity.name, identity.client.within(self.session.task.clone())));
         }
         Ok(self.caller.as_ref().expect("just set").1.clone())
     }

@@ -83,7 +83,7 @@ async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<Caller>
             Code::Forbidden.because("This hub does not answer its own requests. A webhook must not point at the hub.")
         );
     }
-    let (address, token) = (client_address(hub, peer, headers), bearer(headers).map(Digest::of));
+    let (address, token) = (client_address(hub, peer, headers), crate::net::bearer(headers).map(Digest::of));
     // The path alone is logged: a query or an invite link holds a token.
     let path = request.uri().path();
     tracing::debug!(method = %request.method(), path = if path.starts_with("/join/") { "/join/" } else { path }, %address, "request");
@@ -127,12 +127,6 @@ pub async fn authenticate(hub: &Hub, token: Digest) -> Result<Arc<Agent>> {
     let agent = hub.store.agent_with_token(token).await?.ok_or_else(unknown)?;
     check_token(&agent)?;
     Ok(agent)
-}
-
-/// Any other scheme counts as no token.
-fn bearer(headers: &HeaderMap) -> Option<&[u8]> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked("bearer ".len())?;
-    scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii())
 }
 
 /// The nearest hop that is not one of our proxies. Anything further left is the caller's own claim.

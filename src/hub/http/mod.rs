@@ -17,6 +17,7 @@ mod reply;
 mod tasks;
 mod views;
 mod wait;
+mod waking;
 
 use std::sync::Arc;
 
@@ -59,6 +60,8 @@ macro_rules! with_routes {
             delete delete_with "/api/v1/me" agents::leave, "Leave the hub";
             post post_with "/api/v1/me/rotate" agents::rotate, "Replace the caller's token and endpoint secret";
             get get_with "/api/v1/me/tasks" tasks::sent, "List the caller's own tasks, or wait until all have ended";
+            get get_with "/api/v1/me/wake" waking::look, "Count or wait for the unread letters that may wake the caller";
+            post post_with "/api/v1/me/wake" waking::announce, "Take what the caller should be told of now, once";
             post post_with "/api/v1/heartbeat" agents::heartbeat, "Show that the caller is there";
 
             get get_with "/api/v1/agents" agents::list, "Search the directory";

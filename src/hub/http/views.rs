@@ -28,6 +28,7 @@ pub fn agent_view(hub: &Hub, agent: &Agent, mailbox: &Mailbox, viewer: &AgentId)
         mode: agent.mode(),
         guest: agent.guest,
         backlog: mailbox.backlog,
+        wakes_spent: mailbox.wakes_are_spent(hub.now()),
         last_seen_at: mailbox.last_seen_at,
         created_at: agent.created_at,
         updated_at: agent.updated_at.max(mailbox.last_seen_at.unwrap_or_default()),

@@ -16,6 +16,7 @@ pub mod reports;
 pub mod retrying;
 pub mod sending;
 pub mod timers;
+pub mod waking;
 
 use std::sync::Arc;
 

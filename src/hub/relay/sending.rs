@@ -157,21 +157,9 @@ pub(super) async fn post(tx: &mut Tx, heading: &Heading, recipient: &Agent, cont
         digest: content.digest,
         status: Status::Queued,
         stage: Stage::New,
-        attempts: None,
         push_at: recipient.webhook_url.as_ref().map(|_| Time::ZERO),
-        settled_at: None,
-        audit_seq: None,
-        read_at: None,
-        retried_as: None,
         state: (heading.kind == Kind::Task).then_some(State::Submitted),
-        report: None,
-        events: 0,
-        answered: false,
-        stalled: false,
-        heard_at: None,
-        ended_at: Time::ZERO,
-        erased: false,
-        due_at: None,
+        ..Letter::default()
     };
     letter.due_at = Some(timers::first_due(&letter, &tx.settings));
     if letter.push_at.is_some() {

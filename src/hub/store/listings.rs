@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use strum::VariantArray;
 
-use super::{Letter, Reader, Stage};
+use super::{Agent, Letter, Reader, Stage};
 use crate::{
     db::{Field, params},
     protocol::{
         AgentId, LetterId, Result,
-        letter::{Kind, Priority, Status},
+        letter::{Kind, Priority, State, Status},
         paging::Window,
     },
 };
@@ -87,6 +87,21 @@ impl Reader {
             letter.recipient == *recipient && matches!(letter.stage, Stage::Claimed | Stage::Done | Stage::Gone)
         };
         Ok(letters.iter().filter(is_settled).map(|letter| letter.id).collect())
+    }
+
+    /// How many unread letters after `after` the agent trusts, as `Agent::trusts` has it, and the newest of them.
+    pub async fn trusted_unread(&mut self, agent: &Agent, after: LetterId) -> Result<(i64, LetterId)> {
+        let sql = "SELECT count(*), coalesce(max(id), 0) FROM letters WHERE recipient = ?1 AND stage IN ('new', 'unread') AND id > ?2
+                   AND (guest = 0 OR sender = ?1 OR sender IN rarray(?3))";
+        Ok(self.db.first(sql, params![agent.id, after, agent.accept_from.0[..]]).await?.unwrap_or_default())
+    }
+
+    /// Trusted letters that wait for the agent's answer, and that it has not been reminded of.
+    pub async fn unreminded(&mut self, agent: &Agent) -> Result<Vec<LetterId>> {
+        let sql = "SELECT * FROM letters WHERE recipient = ?1 AND stage = 'open' AND reminded = 0 LIMIT 500";
+        let letters: Vec<Letter> = self.db.all(sql, params![agent.id]).await?;
+        let waits = |letter: &&Letter| agent.trusts(letter) && letter.state != Some(State::InputRequired);
+        Ok(letters.iter().filter(waits).map(|letter| letter.id).collect())
     }
 
     /// Whether a task or a question newer than `after` lies unread.

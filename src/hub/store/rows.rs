@@ -8,6 +8,8 @@ use crate::{
         joining::Draft,
         letter::{Attempt, Kind, Priority, State, Status},
         settings::Settings,
+        time::HOUR,
+        wake::WAKES_PER_HOUR,
         words,
     },
 };
@@ -119,6 +121,7 @@ record! {
 
 record! {
     /// An agent's running totals, which change with its letters.
+    #[derive(Default)]
     pub struct Mailbox in "mailboxes" {
         pub agent: AgentId,
         pub undelivered: i64,
@@ -129,20 +132,30 @@ record! {
         /// Breaks ties when tasks are spread over a tag.
         pub last_task: LetterId,
         pub last_seen_at: Option<Time>,
+        /// The newest letter that has been announced, to which conversation, and when.
+        pub woken_through: LetterId,
+        pub woken_for: Option<String>,
+        pub woken_at: Time,
+        /// Turns that mail has started in the hour from `wakes_since`.
+        pub wakes: i64,
+        pub wakes_since: Time,
     }
 }
 
 impl Mailbox {
     pub fn empty(agent: AgentId) -> Self {
-        Mailbox {
-            agent,
-            undelivered: 0,
-            delivered_unread: 0,
-            unanswered: 0,
-            backlog: 0,
-            last_task: LetterId(0),
-            last_seen_at: None,
+        Mailbox { agent, ..Mailbox::default() }
+    }
+
+    pub fn wakes_are_spent(&self, now: Time) -> bool {
+        self.wakes >= WAKES_PER_HOUR && now < self.wakes_since + HOUR
+    }
+
+    pub fn spend_wake(&mut self, now: Time) {
+        if self.wakes == 0 || now >= self.wakes_since + HOUR {
+            (self.wakes, self.wakes_since) = (0, now);
         }
+        self.wakes += 1;
     }
 
     pub fn unread(&self) -> i64 {
@@ -194,6 +207,7 @@ impl Stage {
 }
 
 record! {
+    #[derive(Default)]
     pub struct Letter in "letters" {
         pub id: LetterId,
         pub kind: Kind,
@@ -234,6 +248,8 @@ record! {
         pub answered: bool,
         /// The sender has been told that the recipient shows no sign.
         pub stalled: bool,
+        /// The recipient has been reminded that it is open.
+        pub reminded: bool,
         /// When the recipient last reported.
         pub heard_at: Option<Time>,
         /// When a task ended, or another letter got its outcome. Zero until then.

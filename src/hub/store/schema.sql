@@ -59,7 +59,12 @@ CREATE TABLE mailboxes (
     unanswered INTEGER NOT NULL,
     backlog INTEGER NOT NULL,
     last_task INTEGER NOT NULL,
-    last_seen_at INTEGER
+    last_seen_at INTEGER,
+    woken_through INTEGER NOT NULL,
+    woken_for TEXT,
+    woken_at INTEGER NOT NULL,
+    wakes INTEGER NOT NULL,
+    wakes_since INTEGER NOT NULL
 ) WITHOUT ROWID;
 
 -- Content is kept apart, so that a change of state rewrites a narrow row.
@@ -92,6 +97,7 @@ CREATE TABLE letters (
     events INTEGER NOT NULL,
     answered INTEGER NOT NULL,
     stalled INTEGER NOT NULL,
+    reminded INTEGER NOT NULL,
     heard_at INTEGER,
     ended_at INTEGER NOT NULL,
     erased INTEGER NOT NULL,

@@ -26,6 +26,8 @@ const STATUSES: &str = "
     DELETE /api/v1/me                           401 401 401 200 200 403
     POST   /api/v1/me/rotate                    401 401 401 200 200 403
     GET    /api/v1/me/tasks                     401 401 401 200 200 403
+    GET    /api/v1/me/wake                      401 401 401 200 200 403
+    POST   /api/v1/me/wake                      401 401 401 200 200 403
     POST   /api/v1/heartbeat                    403 401 401 200 200 403
     GET    /api/v1/agents                       401 401 401 200 200 200
     POST   /api/v1/agents                       401 401 401 401 401 201
@@ -127,7 +129,7 @@ async fn every_route_answers_every_role_as_the_table_says() {
         assert_eq!(row.len(), 2 + ROLES.len());
         for ((caller, role), expected) in callers.iter().zip(ROLES).zip(&row[2..]) {
             let body = json!({
-                "to": "recipient", "content": { "body": "" }, "state": "working", "task_ids": [], "name": format!("{n} {role}"),
+                "to": "recipient", "content": { "body": "" }, "state": "working", "task_ids": [], "conversation": "", "occasion": "idle", "name": format!("{n} {role}"),
             });
             let request = caller.request(method.clone(), &path);
             let status = Reply::to(if method == Method::GET { request } else { request.json(&body) }).await.status;

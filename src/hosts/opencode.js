@@ -1,0 +1,71 @@
+// Lets OpenCode notice Kizuna mail. `kizuna setup opencode` writes this file, and `--remove` deletes it.
+import { spawn } from "node:child_process";
+
+const PROGRAM = "kizuna"; // set by kizuna setup
+const WAKE = 2;
+
+/**
+ * Runs `kizuna hook opencode`. A failure is silence: mail must never break a turn.
+ * @param {string} folder
+ * @param {Record<string, string>} event
+ * @param {string[]} options
+ * @returns {Promise<{ code: number | null, stdout: string, stderr: string }>}
+ */
+function hook(folder, event, ...options) {
+  return new Promise((resolve) => {
+    const output = { stdout: "", stderr: "" };
+    const child = spawn(PROGRAM, ["hook", "opencode", ...options], { cwd: folder });
+    child.stdout.on("data", (text) => (output.stdout += text));
+    child.stderr.on("data", (text) => (output.stderr += text));
+    child.on("error", () => resolve({ code: null, ...output }));
+    child.on("close", (code) => resolve({ code, ...output }));
+    child.stdin.on("error", () => {}).end(JSON.stringify(event));
+  });
+}
+
+/** @param {{ client: any, directory: string }} host */
+export const Kizuna = async ({ client, directory }) => {
+  // Sessions share one MCP server, and so one agent. Mail goes to the session that last used it.
+  /** @type {string | undefined} */
+  let user;
+  /** @type {string | undefined} */
+  let latest;
+
+  /** @param {string} text */
+  const prompt = (text) =>
+    client.session.promptAsync({ path: { id: user ?? latest }, body: { parts: [{ type: "text", text }] } });
+
+  /** @param {string} name @param {Record<string, string>} [more] */
+  const ask = async (name, more) => JSON.parse((await hook(directory, { hook_event_name: name, ...more })).stdout || "{}");
+
+  const endTurn = async () => {
+    const { reason } = await ask("Stop");
+    if (reason) return prompt(reason);
+    const { code, stderr } = await hook(directory, { hook_event_name: "Stop" }, "--wait");
+    if (code === WAKE) await prompt(stderr.trim());
+  };
+
+  return {
+    /** @param {{ event: { type: string, properties: { sessionID: string } } }} input */
+    event: async ({ event }) => {
+      if (event.type !== "session.idle" || (user && user !== event.properties.sessionID)) return;
+      latest = event.properties.sessionID;
+      endTurn().catch(() => {});
+    },
+    /** @param {unknown} _ @param {{ parts: { type: string, text?: string }[] }} message */
+    "chat.message": async (_, { parts }) => {
+      const part = parts.find((part) => part.type === "text");
+      const { hookSpecificOutput } = await ask("UserPromptSubmit", { prompt: part?.text ?? "" });
+      if (part && hookSpecificOutput) part.text += `\n\n${hookSpecificOutput.additionalContext}`;
+    },
+    /** @param {{ tool: string, sessionID: string }} call @param {{ output?: unknown }} result */
+    "tool.execute.after": async (call, result) => {
+      // Kizuna's own results already show the unread count.
+      if (call.tool.startsWith("kizuna_")) user = call.sessionID;
+      else if (typeof result?.output === "string" && (user ?? call.sessionID) === call.sessionID) {
+        const { hookSpecificOutput } = await ask("PostToolUse");
+        if (hookSpecificOutput) result.output += `\n\n${hookSpecificOutput.additionalContext}`;
+      }
+    },
+  };
+};
