@@ -7,7 +7,7 @@ mod directory;
 mod endings;
 mod guests;
 mod guides;
-mod helpers;
+pub mod helpers;
 mod input;
 mod joining;
 mod letters;
