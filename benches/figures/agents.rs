@@ -49,6 +49,9 @@ pub async fn mcp() {
     }
     row("From a send to its waiting reader having the letter", Times::from(woken));
     row("A whole task: send with wait, inbox, reply, answer in hand", Times::from(answered));
+    let quiet_hook =
+        async || drop(Ran::of(machine.kizuna().args(["hook", "gemini", "--as", "reviewer"]), b"{}").await.ok());
+    row("A hook with nothing to say", Times::of_whole(100, quiet_hook).await);
     let command = async || drop(machine.run(&["send", "reviewer", &body, "--as", "coder"]).await.ok());
     row("`kizuna send`, a process each", Times::of_whole(100, command).await);
 }

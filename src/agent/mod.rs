@@ -39,6 +39,8 @@ pub struct Session {
     seats: Mutex<HashMap<String, PathBuf>>,
     process: Mutex<Option<seats::Process>>,
     hubs: Arc<Hubs>,
+    /// The letter that was last shown cut, and to whom. Fetching all of it for each piece would take its size squared.
+    last_cut: Mutex<Option<(String, Arc<tools::inbox::Letter>)>>,
 }
 
 /// Who is calling.
@@ -79,6 +81,7 @@ impl Session {
             seats: Mutex::default(),
             process: Mutex::default(),
             hubs: Arc::default(),
+            last_cut: Mutex::default(),
         }
     }
 

@@ -120,6 +120,8 @@ enum Command {
     Leave,
     /// Print a link that lets another machine join this hub
     Invite(operate::Invite),
+    /// Add an outside A2A agent to the directory. Its token, if it needs one, is read from KIZUNA_A2A_TOKEN
+    AddA2a(operate::AddA2a),
     /// Verify, export or prune the audit
     #[command(subcommand)]
     Audit(operate::Audit),
@@ -199,6 +201,7 @@ fn run() -> Result<ExitCode> {
         Some(Command::Task(task)) => return tools::run(&session, json, task, render::followed),
         Some(Command::Rotate) => on_one_thread(tools::rotate(&session, json)),
         Some(Command::Leave) => on_one_thread(tools::leave(&session, json)),
+        Some(Command::AddA2a(add)) => on_one_thread(add.run(json)),
         Some(Command::Invite(invite)) => on_one_thread(invite.run(json)),
         Some(Command::Audit(audit)) => return on_threads(audit.run(json)),
         Some(Command::Backup(backup)) => on_threads(backup.run(json)),

@@ -30,6 +30,7 @@ use crate::{
     mcp, net,
     os::variable,
     protocol::{
+        agents::{AgentView, OutsideIn},
         audit::{AuditQuery, PruneIn, PruneOut, TypeFilter, Verdict},
         joining::{InviteIn, InviteOut, JoinIn, JoinOut, parse_link},
         letter::Status,
@@ -149,6 +150,29 @@ impl Invite {
             );
         }
         Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct AddA2a {
+    /// The agent's URL, or its card's
+    url: String,
+    /// What to call it [default: the name on its card]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    data: DataArgs,
+}
+
+impl AddA2a {
+    pub async fn run(self, json: bool) -> Result<()> {
+        let outside = OutsideIn { a2a_url: self.url, name: self.name, credentials: variable("KIZUNA_A2A_TOKEN") };
+        let request = Request::new(Method::POST, "/api/v1/outside-agents", &outside).waiting(Duration::from_secs(120));
+        // Sent twice, it would add two agents.
+        let agent: AgentView = admin(&self.data).await?.impatient(true).call(request).await?;
+        print_either(json, &agent, || {
+            format!("Added {} ({}). Any agent can now send it a task.", agent.name, agent.agent_id)
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{
-    Hub,
+    Hub, a2a,
     relay::{
         content,
         pushing::{self, Finished, Next},
@@ -22,7 +22,7 @@ use super::{
     store::{Agent, Letter, Needs},
     webhook::Parcel,
 };
-use crate::protocol::{AgentId, Result, ids::random_id, letter::AttemptOutcome};
+use crate::protocol::{AgentId, Result, from_json, ids::random_id, letter::AttemptOutcome};
 
 /// Each holds a socket.
 const MAX_LANES: usize = 4_096;
@@ -155,19 +155,39 @@ pub async fn drive(hub: Arc<Hub>, lane: AgentId, lease: String) -> Result<()> {
 async fn push(hub: &Hub, letter: &Letter, agent: &Agent) -> Result<Finished> {
     let stored = hub.store.read().await?.content(letter).await?;
     let (sender, attempt) = (hub.store.agent(&letter.sender).await?, letter.attempts().len() + 1);
-    let Some(envelope) =
-        stored.and_then(|stored| content::envelope(letter, &stored.json, sender.as_deref(), attempt, &hub.public_url))
-    else {
+    let Some((envelope, stored)) = stored.and_then(|stored| {
+        Some((content::envelope(letter, &stored.json, sender.as_deref(), attempt, &hub.public_url)?, stored))
+    }) else {
         return Ok(Finished::Damaged(letter.id));
     };
-    let parcel = Parcel { id: letter.id.to_string(), envelope, attempt, guest_involved: letter.guest || agent.guest };
+    let call = async {
+        match &agent.a2a {
+            Some(endpoint) => Ok((
+                Box::pin(a2a::outward::deliver(hub, agent, &endpoint.0, letter, &from_json(stored.json.as_bytes())?))
+                    .await?,
+                true,
+            )),
+            None => Result::<_>::Ok(
+                hub.call_webhook(
+                    agent,
+                    Parcel {
+                        id: letter.id.to_string(),
+                        envelope,
+                        attempt,
+                        guest_involved: letter.guest || agent.guest,
+                    },
+                )
+                .await,
+            ),
+        }
+    };
 
     let (slots, was_slow) = (
         hub.courier.slots(hub.store.settings().delivery_concurrency.count()),
         hub.courier.slow.lock().remove(&agent.id),
     );
     let slot = if was_slow { None } else { slots.acquire().await.ok() };
-    let mut call = pin!(hub.call_webhook(agent, parcel));
+    let mut call = pin!(call);
     let quick = tokio::time::timeout(SLOW, &mut call).await;
     drop(slot);
     let (attempt, read) = match quick {
@@ -177,9 +197,9 @@ async fn push(hub: &Hub, letter: &Letter, agent: &Agent) -> Result<Finished> {
             hub.courier.slow.lock().insert(agent.id.clone());
             done
         }
-    };
+    }?;
     if attempt.outcome != AttemptOutcome::Ack {
-        tracing::info!(letter = %letter.id, to = %agent.id, attempt = attempt.n, outcome = %attempt.outcome, "a webhook attempt failed");
+        tracing::info!(letter = %letter.id, to = %agent.id, outcome = %attempt.outcome, "a webhook attempt failed");
     }
     Ok(Finished::Attempt { letter: letter.id, attempt, read })
 }

@@ -3,11 +3,13 @@
 //! `http` turns requests into calls of the rules in `relay`, which change rows through `store`.
 //! `courier` and `upkeep` run beside them, and `serve` starts and stops it all.
 
+mod a2a;
 mod binaries;
 mod clock;
 mod coalesced;
 pub mod config;
 mod courier;
+mod errands;
 pub mod http;
 mod metrics;
 mod outbound;

@@ -7,7 +7,6 @@ use std::{
     io,
     net::SocketAddr,
     sync::{Arc, OnceLock},
-    time::Duration,
 };
 
 use futures_util::future::BoxFuture;
@@ -19,8 +18,6 @@ use crate::{
     net,
     protocol::{HUB_HEADER, error::with_causes},
 };
-
-const REPLY_BYTES: usize = 64 << 10;
 
 pub type Lookup = Arc<dyn Fn(String) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>> + Send + Sync>;
 
@@ -36,16 +33,37 @@ pub struct Outbound {
     clients: [[OnceLock<Result<reqwest::Client, String>>; 2]; 2],
 }
 
+pub struct Call<'a> {
+    pub method: http::Method,
+    pub url: Url,
+    /// Whether a guest chose the URL.
+    pub guest: bool,
+    pub headers: &'a [(&'a str, &'a str)],
+    /// JSON, or empty.
+    pub body: String,
+    pub reply_bytes: usize,
+}
+
+impl<'a> Call<'a> {
+    pub fn post(url: Url, guest: bool, headers: &'a [(&'a str, &'a str)], body: String) -> Self {
+        Call { method: http::Method::POST, url, guest, headers, body, reply_bytes: 64 << 10 }
+    }
+}
+
 pub struct Reply {
     pub status: u16,
-    /// At most 64 KiB.
+    /// Cut at the call's `reply_bytes`.
     pub body: Vec<u8>,
 }
 
+#[derive(strum::Display)]
 pub enum Failure {
     /// No connection was made, so nothing can have arrived.
+    #[strum(to_string = "{0}")]
     Unreachable(String),
+    #[strum(to_string = "{0}")]
     Broken(String),
+    #[strum(to_string = "no answer in time")]
     Timeout,
 }
 
@@ -54,31 +72,26 @@ impl Outbound {
         Outbound { hub_id, shared, lookup, clients: Default::default() }
     }
 
-    /// POSTs JSON to an agent's URL. `limit` covers the whole exchange.
-    pub async fn post(
-        &self,
-        url: Url,
-        guest: bool,
-        headers: &[(&str, &str)],
-        body: String,
-        limit: Duration,
-    ) -> Result<Reply, Failure> {
+    /// `ack_timeout_s` covers the whole exchange.
+    pub async fn call(&self, call: Call<'_>) -> Result<Reply, Failure> {
+        let (Call { method, url, guest, headers, body, reply_bytes }, limit) =
+            (call, self.shared.settings().ack_timeout_s.seconds());
         // An address in the URL never reaches the resolver.
         if let Some(address) = net::literal_address(&url) {
             reach::check_address(address, guest, &self.shared.settings().webhook_allowlist)
                 .map_err(Failure::Unreachable)?;
         }
-        let request = self.client(guest, url.scheme() == "https")?.post(url).body(body);
+        let request = self.client(guest, url.scheme() == "https")?.request(method, url).body(body);
         let own_headers = [("content-type", "application/json"), (HUB_HEADER, &self.hub_id)];
         let request =
             own_headers.iter().chain(headers).fold(request, |request, (name, value)| request.header(*name, *value));
         let exchange = async {
             let mut response = request.send().await?;
             let mut body = Vec::new();
-            while body.len() < REPLY_BYTES
+            while body.len() < reply_bytes
                 && let Some(chunk) = response.chunk().await?
             {
-                body.extend_from_slice(&chunk[..chunk.len().min(REPLY_BYTES - body.len())]);
+                body.extend_from_slice(&chunk[..chunk.len().min(reply_bytes - body.len())]);
             }
             Ok(Reply { status: response.status().as_u16(), body })
         };

@@ -15,9 +15,9 @@ use super::{
     binaries::Binaries,
     clock::Clock,
     config::{self, HubArgs},
-    courier, http,
+    courier, errands, http,
     outbound::Outbound,
-    store::{Store, open},
+    store::{OutwardTask, Push, Store, open},
     test_controls::TestControls,
     upkeep,
 };
@@ -97,6 +97,8 @@ pub async fn serve(
     }));
     duties.spawn(courier::run(hub.clone()));
     duties.spawn(upkeep::run(hub.clone()));
+    duties.spawn(errands::run::<Push>(hub.clone()));
+    duties.spawn(errands::run::<OutwardTask>(hub.clone()));
     let follower = hub.clone();
     duties.spawn(
         async move { follower.store.follow_other_hubs(announcements, follower.test_controls.allow_hints()).await },

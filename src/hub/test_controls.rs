@@ -39,6 +39,8 @@ pub struct Command {
     /// Names for a stub resolver, which stands in for DNS altogether.
     hosts: HashMap<String, IpAddr>,
     panic_dispatcher: bool,
+    /// The time that passes counts as time in which nobody used the hub.
+    idle: bool,
 }
 
 impl TestControls {
@@ -76,6 +78,9 @@ impl Command {
             .map_err(|error| Error::invalid("advance_s", error))?;
         hub.test_controls.hosts.lock().extend(self.hosts);
         hub.test_controls.fail_dispatcher.store(self.panic_dispatcher, SeqCst);
+        if !self.idle {
+            hub.last_request.store((hub.now() + span).0, SeqCst);
+        }
         hub.store.shared.clock.advance(span);
         upkeep::catch_up(hub).await.map(drop)
     }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::{
     Hub,
-    outbound::{Failure, Reply},
+    outbound::{Call, Failure, Reply},
     relay::{content, directory},
     store::Agent,
 };
@@ -30,7 +30,7 @@ pub struct Parcel {
 impl Hub {
     /// Gives the attempt, and whether its receipt counts as reading the letter.
     pub async fn call_webhook(&self, agent: &Agent, parcel: Parcel) -> (Attempt, bool) {
-        let (timestamp, limit) = (self.now().to_string(), self.store.settings().ack_timeout_s.seconds());
+        let timestamp = self.now().to_string();
         let headers = [
             ("x-kizuna-task-id", &*parcel.id),
             ("x-kizuna-timestamp", &timestamp),
@@ -39,16 +39,40 @@ impl Hub {
         ];
         let started = Instant::now();
         let answer = match deliver_url(agent) {
-            Some(url) => self.outbound.post(url, agent.guest, &headers, parcel.envelope, limit).await,
+            Some(url) => self.outbound.call(Call::post(url, agent.guest, &headers, parcel.envelope)).await,
             None => Err(Failure::Unreachable("the webhook's URL cannot be read".to_owned())),
         };
-        let took = started.elapsed();
+        let received = answer.as_ref().ok().filter(|reply| (200..300).contains(&reply.status));
+        let receipt = received.and_then(|reply| serde_json::from_slice::<serde_json::Value>(&reply.body).ok());
+        match receipt.filter(|receipt| receipt["task_id"] == parcel.id) {
+            Some(receipt) => (
+                Attempt {
+                    http_status: received.map(|reply| reply.status),
+                    ..self.attempt(AttemptOutcome::Ack, started, None)
+                },
+                receipt["read"] != false,
+            ),
+            None => (self.failed_attempt(&answer, started, parcel.guest_involved), false),
+        }
+    }
 
-        let receipt =
-            answer.as_ref().ok().and_then(|reply| serde_json::from_slice::<serde_json::Value>(&reply.body).ok());
-        let receipt = receipt.filter(|receipt| receipt["task_id"] == parcel.id);
-        let (outcome, detail) = match &answer {
-            Ok(Reply { status: 200..300, .. }) if receipt.is_some() => (AttemptOutcome::Ack, None),
+    /// An attempt that has just ended. It gets its number when it is recorded.
+    pub fn attempt(&self, outcome: AttemptOutcome, started: Instant, detail: Option<String>) -> Attempt {
+        let took = started.elapsed();
+        self.store.shared.metrics.count_attempt(outcome, took);
+        Attempt {
+            n: 0,
+            attempted_at: self.now(),
+            outcome,
+            http_status: None,
+            latency_ms: Some(took.as_millis() as u64),
+            detail,
+        }
+    }
+
+    /// For an answer that is no receipt.
+    pub fn failed_attempt(&self, answer: &Result<Reply, Failure>, started: Instant, guest_involved: bool) -> Attempt {
+        let (outcome, detail) = match answer {
             Ok(Reply { status: 200..300, .. }) => {
                 (AttemptOutcome::BadAck, Some("the reply is not JSON with this letter's task_id".to_owned()))
             }
@@ -57,23 +81,17 @@ impl Hub {
             }
             Ok(Reply { status, body }) => (
                 if *status < 500 { AttemptOutcome::Http4xx } else { AttemptOutcome::Http5xx },
-                (!parcel.guest_involved).then(|| cut(&String::from_utf8_lossy(body), 300).to_owned()),
+                (!guest_involved).then(|| cut(&String::from_utf8_lossy(body), 300).to_owned()),
             ),
-            Err(Failure::Timeout) => (AttemptOutcome::Timeout, Some(format!("no receipt within {limit:?}"))),
-            Err(Failure::Unreachable(problem) | Failure::Broken(problem)) => {
-                (AttemptOutcome::NetworkError, Some(cut(problem, 300).to_owned()))
-            }
+            Err(Failure::Timeout) => (
+                AttemptOutcome::Timeout,
+                Some(format!("no receipt within {:?}", self.store.settings().ack_timeout_s.seconds())),
+            ),
+            Err(failure) => (AttemptOutcome::NetworkError, Some(cut(&failure.to_string(), 300).to_owned())),
         };
-        self.store.shared.metrics.count_attempt(outcome, took);
-        let attempt = Attempt {
-            n: parcel.attempt,
-            attempted_at: self.now(),
-            outcome,
-            http_status: answer.as_ref().ok().map(|reply| reply.status),
-            latency_ms: (!matches!(answer, Err(Failure::Unreachable(_)))).then_some(took.as_millis() as u64),
-            detail,
-        };
-        (attempt, receipt.is_none_or(|receipt| receipt["read"] != false))
+        let attempt = self.attempt(outcome, started, detail);
+        let latency_ms = attempt.latency_ms.filter(|_| !matches!(answer, Err(Failure::Unreachable(_))));
+        Attempt { http_status: answer.as_ref().ok().map(|reply| reply.status), latency_ms, ..attempt }
     }
 
     /// Sends a letter that is neither queued nor audited. Its receipt activates a pending agent.

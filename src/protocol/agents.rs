@@ -47,6 +47,9 @@ pub struct AgentView {
     pub updated_at: Time,
     pub agent_card: Option<RawJson>,
     pub agent_card_url: Option<String>,
+    /// For an outside A2A agent, where the hub calls it. Empty for all but the admin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub a2a_url: Option<String>,
     /// Only for the agent itself and the admin.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub private: Option<PrivateView>,
@@ -134,6 +137,17 @@ fn blank_or_flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bo
 
 fn null_is_given<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Value::deserialize(deserializer).map(Some)
+}
+
+/// An outside A2A agent to add to the directory.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OutsideIn {
+    /// The URL of its card, or the one that has `.well-known/agent-card.json` below it.
+    pub a2a_url: String,
+    /// The card's name by default.
+    pub name: Option<String>,
+    /// A bearer token, or a whole `Authorization` value. It is never shown again.
+    pub credentials: Option<String>,
 }
 
 /// New credentials. Make and save them first, so that a lost reply locks nobody out; the hub makes any that are left out.

@@ -79,7 +79,12 @@ impl LetterId {
 
     /// Midnight before the id was made.
     pub fn day(self) -> Time {
-        Time(self.0 / Self::PER_MS).start_of_day()
+        self.time().start_of_day()
+    }
+
+    /// When the id was made, or a moment after.
+    pub fn time(self) -> Time {
+        Time(self.0 / Self::PER_MS)
     }
 }
 

@@ -55,7 +55,11 @@ pub fn from_json<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 /// The first `max` characters of `text`.
 pub fn cut(text: &str, max: usize) -> &str {
-    text.char_indices().nth(max).map_or(text, |(end, _)| &text[..end])
+    let mut rest = text.chars();
+    if max > 0 {
+        rest.nth(max - 1);
+    }
+    &text[..text.len() - rest.as_str().len()]
 }
 
 pub(crate) fn is_false(flag: &bool) -> bool {

@@ -1,11 +1,13 @@
 //! `kizuna_inbox`
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Tool, letter_id, report_text};
 use crate::{
-    agent::{budget::Budget, client::Request},
+    agent::client::Request,
     protocol::{
         AgentId, Code, LetterId, Result, Time, cut, is_false,
         letter::{Envelope, Format, Kind, News, Priority, State},
@@ -48,7 +50,7 @@ pub struct Mail {
     pub remaining: i64,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Letter {
     pub letter_id: LetterId,
     /// The task that it is about.
@@ -116,11 +118,12 @@ impl Letter {
     }
 
     /// The letter with as much of its body, from `offset` on, as there is room for.
-    fn cut_to(mut self, budget: &mut Budget, offset: usize) -> Letter {
-        let whole = std::mem::take(&mut self.body);
-        budget.take(&self);
-        (self.body, self.next_offset) = budget.take_text(&whole, offset);
-        self
+    fn piece(self: Arc<Self>, call: &mut Call, offset: usize) -> Letter {
+        let mut piece = Letter { body: String::new(), ..Letter::clone(&self) };
+        call.budget.take(&piece);
+        (piece.body, piece.next_offset) = call.budget.take_text(&self.body, offset);
+        *call.session.last_cut.lock() = piece.next_offset.and(call.token()).map(|token| (token, self));
+        piece
     }
 }
 
@@ -129,10 +132,19 @@ impl Tool for Inbox {
     type Output = Mail;
 
     async fn run(self, call: &mut Call<'_>) -> Result<Mail> {
-        let (page, skipped, text_offset) = match &self.letter_id {
-            Some(id) => (one_letter(call, letter_id("letter_id", id)?).await?, 0, self.offset.unwrap_or(0)),
-            None => (self.page(call).await?, self.offset.filter(|_| self.all).unwrap_or(0), 0),
+        let (id, offset) =
+            (self.letter_id.as_deref().map(|id| letter_id("letter_id", id)).transpose()?, self.offset.unwrap_or(0));
+        let (mut page, skipped) = match id {
+            Some(_) => (only_open(call).await?, 0),
+            None => (self.page(call).await?, if self.all { offset } else { 0 }),
         };
+        let kept = call.session.last_cut.lock().clone();
+        let kept = kept.filter(|(token, letter)| {
+            offset > 0 && Some(letter.letter_id) == id && Some(token) == call.token().as_ref()
+        });
+        if let (Some(id), None) = (id, &kept) {
+            page.items.push(call.hub().await?.get(&format!("/api/v1/mailbox/{id}"), &()).await?);
+        }
         // Open tasks come first in the budget, but may not crowd the letters out.
         let open = page.open.into_iter().map(|item| OpenItem {
             title: cut(&item.title, 80).to_owned(),
@@ -141,10 +153,11 @@ impl Tool for Inbox {
         });
         let open = call.budget.take_leading(open);
 
-        let mut letters: Vec<Letter> = Vec::new();
+        let text_offset = if id.is_some() { offset as usize } else { 0 };
+        let mut letters = Vec::from_iter(kept.map(|(_, letter)| letter.piece(call, text_offset)));
         for item in &page.items {
             let letter = match Letter::open(item)? {
-                letter if letters.is_empty() => letter.cut_to(&mut call.budget, text_offset as usize),
+                letter if letters.is_empty() => Arc::new(letter).piece(call, text_offset),
                 letter if call.budget.take(&letter) => letter,
                 _ => break,
             };
@@ -166,13 +179,11 @@ impl Tool for Inbox {
     }
 }
 
-async fn one_letter(call: &mut Call<'_>, id: LetterId) -> Result<MailboxOut> {
-    let client = call.hub().await?;
-    // Starting past the last letter lists what is open, and no letters.
+/// Starting past the last letter lists what is open, and no letters.
+async fn only_open(call: &mut Call<'_>) -> Result<MailboxOut> {
     let query =
         MailboxQuery { after: Count(Some(i64::MAX)), open: Count(Some(LISTED_OPEN)), ..MailboxQuery::default() };
-    let rest: MailboxOut = client.get("/api/v1/mailbox", &query).await?;
-    Ok(MailboxOut { items: vec![client.get(&format!("/api/v1/mailbox/{id}"), &()).await?], total: 1, ..rest })
+    Ok(MailboxOut { total: 1, ..call.hub().await?.get("/api/v1/mailbox", &query).await? })
 }
 
 impl Inbox {

@@ -126,6 +126,10 @@ impl<'a> Call<'a> {
         Ok(self.caller.as_ref().expect("just set").1.clone())
     }
 
+    fn token(&self) -> Option<String> {
+        self.caller.as_ref()?.1.token().map(str::to_owned)
+    }
+
     fn hint(&mut self, hint: impl Into<String>) {
         let hint = hint.into();
         if !self.hints.contains(&hint) {

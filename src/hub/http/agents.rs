@@ -53,6 +53,10 @@ pub async fn list(
 
 /// The agent with this id or name.
 pub async fn find(hub: &Hub, name: &str) -> Result<Arc<Agent>> {
+    // An exact id is the common case, and is usually in memory.
+    if let Some(agent) = hub.store.agent(&name.into()).await?.filter(|agent| !agent.removed) {
+        return Ok(agent);
+    }
     let id = hub.store.read().await?.id_named(&fold(name)).await?.ok_or_else(|| agent_not_found(name))?;
     hub.store.agent(&id).await?.filter(|agent| !agent.removed).ok_or_else(|| agent_not_found(name))
 }

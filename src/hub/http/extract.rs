@@ -168,6 +168,10 @@ pub struct Sent {
 }
 
 impl Sent {
+    pub fn of(head: &Parts, bytes: Bytes) -> Sent {
+        Sent { key: head.headers.get(KEY_HEADER).cloned(), uri: head.uri.clone(), bytes }
+    }
+
     pub fn key(self, caller: &AgentId) -> Result<Option<Key>> {
         let Some(key) = self.key.filter(|key| !key.is_empty()) else { return Ok(None) };
         let key = str::from_utf8(key.as_bytes()).map_err(|error| Error::invalid("Idempotency-Key", error))?;

@@ -46,7 +46,7 @@ pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Re
         .get(header::ORIGIN)
         .filter(|origin| hub.policy.cors_origins.iter().any(|listed| listed == *origin))
         .cloned();
-    hub.last_request.store(hub.now().0, Relaxed);
+    hub.last_request.fetch_max(hub.now().0, Relaxed);
     let wants_unread = request.headers().contains_key(UNREAD_HEADER);
     let mut agent = None;
     let mut response = match admit(&hub, peer, &mut request).await {
@@ -149,7 +149,10 @@ fn allow_origin(headers: &mut HeaderMap, origin: HeaderValue) {
     for (name, value) in [
         (header::VARY, "Origin"),
         (header::ACCESS_CONTROL_ALLOW_METHODS, "GET,POST,PUT,PATCH,DELETE,OPTIONS"),
-        (header::ACCESS_CONTROL_ALLOW_HEADERS, "authorization,content-type,idempotency-key"),
+        (
+            header::ACCESS_CONTROL_ALLOW_HEADERS,
+            "authorization,content-type,idempotency-key,a2a-version,mcp-protocol-version",
+        ),
         (header::ACCESS_CONTROL_EXPOSE_HEADERS, "retry-after"),
         (header::ACCESS_CONTROL_MAX_AGE, "600"),
     ] {

@@ -30,11 +30,21 @@ use aide::{
 };
 use axum::Router;
 pub use gate::answer;
+// What the adapters share with these routes.
+pub(super) use {
+    agents::find as find_agent,
+    extract::{Admin, Body, Sent},
+    gate::{Caller, Role},
+    reply::{Created, Json},
+    tasks::take_send_allowance,
+    views::{agent_view, report_view},
+    wait::Wait,
+};
 
-use super::Hub;
+use super::{Hub, a2a};
 use crate::protocol::{Code, VERSION};
 
-type App = axum::extract::State<Arc<Hub>>;
+pub(super) type App = axum::extract::State<Arc<Hub>>;
 
 /// Gives the table to `$use`, so that the router and the document are each built without the other.
 macro_rules! with_routes {
@@ -66,6 +76,7 @@ macro_rules! with_routes {
 
             get get_with "/api/v1/agents" agents::list, "Search the directory";
             post post_with "/api/v1/agents" joining::create, "Register an agent, as the admin or with an enroll token";
+            post post_with "/api/v1/outside-agents" a2a::outward::add, "Add an outside A2A agent to the directory";
             get get_with "/api/v1/agents/{id}" agents::show, "Show an agent, by id or name";
             patch patch_with "/api/v1/agents/{id}" agents::update, "Change an agent";
             delete delete_with "/api/v1/agents/{id}" agents::remove, "Remove an agent";
@@ -121,7 +132,7 @@ pub fn router(hub: Arc<Hub>) -> Router {
             Router::new()$(.route($path, axum::routing::$method($handler)))+
         };
     }
-    let mut router = with_routes!(serve).route("/", axum::routing::get(guides::front_page));
+    let mut router = with_routes!(serve).merge(a2a::routes()).route("/", axum::routing::get(guides::front_page));
     if hub.test_controls.are_on() {
         router = router.route("/test/controls", axum::routing::post(operations::test_controls));
     }

@@ -53,7 +53,7 @@ where
     hub.store.write_with(needs, async move |tx| repeat::once(tx, key, rule).await)
 }
 
-fn take_send_allowance(hub: &Hub, caller: &AgentId) -> Result<()> {
+pub fn take_send_allowance(hub: &Hub, caller: &AgentId) -> Result<()> {
     hub.rates.take(Bucket::Sends(caller.clone()), hub.store.settings().send_per_minute, hub.now())
 }
 

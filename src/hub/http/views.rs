@@ -34,6 +34,7 @@ pub fn agent_view(hub: &Hub, agent: &Agent, mailbox: &Mailbox, viewer: &AgentId)
         updated_at: agent.updated_at.max(mailbox.last_seen_at.unwrap_or_default()),
         agent_card: agent.card.as_deref().and_then(|card| serde_json::from_str(card).ok()),
         agent_card_url: agent.card.as_ref().map(|_| format!("/api/v1/agents/{}/agent-card.json", agent.id)),
+        a2a_url: agent.a2a.as_ref().map(|_| agent.webhook_url.clone().filter(|_| is_privy).unwrap_or_default()),
         private: is_privy.then(|| PrivateView {
             home_id: agent.home.clone(),
             accept_from: agent.accept_from.0.clone(),

@@ -43,6 +43,10 @@ impl<'a> Wait<'a> {
         Ok(wait)
     }
 
+    pub fn without_end(self) -> Self {
+        Wait { until: Instant::now() + crate::protocol::time::MONTH * 12, ..self }
+    }
+
     /// True when there is reason to look again, and false when the time is up or the hub is stopping.
     pub async fn again(&mut self) -> Result<bool> {
         let Some(bell) = &mut self.bell else { return Ok(false) };

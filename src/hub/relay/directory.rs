@@ -36,6 +36,12 @@ pub async fn update(tx: &mut Tx, caller: &AgentId, id: &AgentId, mut patch: Agen
     }
     let activation = patch.activation;
     apply(tx, &mut agent, patch).await?;
+    if agent.webhook_url != before.webhook_url && agent.a2a.is_some() {
+        return Err(Error::invalid(
+            "webhook_url",
+            "cannot change for an outside agent, whose credentials go with it. Remove the agent and add it again",
+        ));
+    }
     if agent.webhook_url != before.webhook_url && agent.admission != Admission::Held {
         // A stranger must show that a URL is its own before the hub sends letters there.
         let unproven = agent.webhook_url.is_some()
@@ -175,6 +181,7 @@ pub async fn remove(tx: &mut Tx, caller: &AgentId, id: &AgentId) -> Result<()> {
     let agent = Agent {
         removed: true,
         webhook_url: None,
+        a2a: None,
         card: None,
         capabilities: String::new(),
         secret: String::new(),

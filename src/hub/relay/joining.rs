@@ -217,6 +217,7 @@ async fn create(tx: &mut Tx, pass: Pass, applicant: Applicant, token: Digest, se
         blocked: Json::default(),
         capabilities: String::new(),
         search: String::new(),
+        a2a: None,
         card: None,
     };
     directory::apply(tx, &mut agent, entry_of(request)).await?;

@@ -217,7 +217,7 @@ async fn reopen(tx: &mut Tx, mut task: Letter, author: &Author, recipient: &Agen
     super::reports::check_events(&task)?;
     match task.state {
         // An agent that asked a question gets its answer, whatever it has filtered since.
-        Some(State::InputRequired) => task.state = Some(State::Working),
+        Some(State::InputRequired) => (task.state, task.heard_at) = (Some(State::Working), Some(tx.now)),
         _ => check_recipient(tx, author, recipient).await?,
     }
     task.events += 1;

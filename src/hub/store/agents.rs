@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Agent, Mailbox, Name, Reader, StoredSettings, Tag, Tx};
+use super::{Agent, Head, Mailbox, Name, Reader, StoredSettings, Tag, Tx};
 use crate::{
     db::{Field, Json, Value, params},
     protocol::{
@@ -46,6 +46,11 @@ impl Tx {
         agent.search = fold(&[&*agent.id, &agent.name, &agent.tags.0.join("\n"), &agent.capabilities].join("\n"));
         self.save(&agent, before.as_deref()).await?;
         self.head.directory_version += 1;
+        let joined = i64::from(agent.is_listed()) - i64::from(before.as_deref().is_some_and(Agent::is_listed));
+        self.head.agents += joined;
+        if joined < 0 && self.mailbox(&agent.id).await?.last_seen_at.is_some() {
+            self.head.agents_seen -= 1;
+        }
 
         let id = &agent.id;
         let (old_names, old_tags) = before.as_deref().map(labels).unwrap_or_default();
@@ -84,6 +89,8 @@ impl Tx {
 
     pub fn put_mailbox(&mut self, mailbox: Mailbox) {
         self.mark_changed();
+        let was_seen = self.kept.mailboxes.get(&mailbox.agent).is_some_and(|before| before.last_seen_at.is_some());
+        self.head.agents_seen += i64::from(mailbox.last_seen_at.is_some() && !was_seen);
         self.kept.mailboxes.put(mailbox.agent.clone(), mailbox);
     }
 
@@ -194,9 +201,10 @@ impl Reader {
     }
 
     pub async fn agent_counts(&mut self, online_since: Time) -> Result<AgentCounts> {
-        let sql = "SELECT count(*), count(last_seen_at), count(CASE WHEN last_seen_at >= ?1 AND enabled = 1 THEN 1 END)
-                   FROM agents a JOIN mailboxes m ON m.agent = a.id WHERE removed = 0 AND demo = 0";
-        let (total, seen, online) = self.db.scan(sql, params![online_since]).await?.pop().unwrap_or((0, 0, 0));
+        let sql = "SELECT count(*) FROM mailboxes m WHERE last_seen_at >= ?1
+                   AND (SELECT enabled * (1 - removed) FROM agents WHERE id = m.agent) = 1";
+        let online = self.db.scan(sql, params![online_since]).await?.pop().unwrap_or(0);
+        let Head { agents: total, agents_seen: seen, .. } = self.head().await?;
         Ok(AgentCounts { total, online, offline: seen - online, unknown: total - seen })
     }
 }

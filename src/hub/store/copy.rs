@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use super::{
-    Agent, AuditRecord, Head, Home, Invite, Lane, Letter, Mailbox, Name, Reader, Repeat, Report, StoredContent,
-    StoredSettings, Tag, audit, open,
+    Agent, AuditRecord, Head, Home, Invite, InwardTask, Lane, Letter, Mailbox, Name, OutwardTask, Push, Reader, Repeat,
+    Report, StoredContent, StoredSettings, Tag, audit, open,
 };
 use crate::{
     db::{Connection, Database, Field, Location, Record, Value},
@@ -52,6 +52,7 @@ async fn copy(source: &Location, target: &Location, progress: Progress<'_>) -> R
         Head: 1, 1; StoredSettings: 1, 1; Agent: 1, 256; Name: 1, 2_000; Tag: 2, 2_000; Mailbox: 1, 2_000;
         Letter: 1, 2_000; StoredContent: 1, 64; Report: 1, 64; Repeat: 1, 256; Lane: 1, 2_000;
         Invite: 1, 2_000; Home: 1, 2_000; AuditRecord: 1, 2_000;
+        InwardTask: 1, 2_000; Push: 1, 256; OutwardTask: 1, 16;
     }
     for (table, rows) in &tables {
         let arrived = count(&mut to.db, table).await?;

@@ -9,7 +9,28 @@ use crate::{
     },
 };
 
+/// Few enough to read through in a query, and enough to share the index's pages.
+const UNFILED_LETTERS: i64 = 2_048;
+
+/// The letters of the sender in `?1`: those that are filed, from their index, and the few since.
+pub(super) const SENT: &str = "(
+    SELECT * FROM letters WHERE filed = 1 AND sender = ?1 UNION ALL
+    SELECT * FROM letters WHERE id > (SELECT filed_through FROM head WHERE id = 1) AND filed = 0 AND sender = ?1) AS sent";
+
 impl Tx {
+    /// Adds the latest letters to the index by sender, all at once. One by one, each would cost its commit a page,
+    /// which on SQLite is a third of a send's time. PostgreSQL logs no whole pages, so its letters come filed.
+    pub(super) async fn file_letters(&mut self) -> Result<()> {
+        if self.head.unfiled >= UNFILED_LETTERS {
+            self.link
+                .db()?
+                .execute("UPDATE letters SET filed = 1 WHERE id > ?1 AND filed = 0", params![self.head.filed_through])
+                .await?;
+            (self.head.filed_through, self.head.unfiled) = (self.head.last_id, 0);
+        }
+        Ok(())
+    }
+
     /// Loads what a batch's jobs will read in a few queries, instead of a few for each job.
     pub(super) async fn prefetch(&mut self, needs: Vec<Needs>) -> Result<()> {
         let ids: Vec<LetterId> = needs.iter().flat_map(|needs| needs.letters.iter().copied()).collect();
@@ -76,7 +97,7 @@ impl Tx {
 
     pub async fn unfinished_from(&mut self, sender: &AgentId) -> Result<Vec<Letter>> {
         self.select_letters(
-            "SELECT * FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0 ORDER BY id",
+            &format!("SELECT * FROM {SENT} WHERE kind = 'task' AND ended_at = 0 ORDER BY id"),
             params![sender],
         )
         .await
@@ -89,9 +110,13 @@ impl Tx {
     }
 
     /// Writes a new or changed letter, keeps the totals in step, and notes whom to wake.
-    pub async fn put_letter(&mut self, letter: Letter) -> Result<()> {
+    pub async fn put_letter(&mut self, mut letter: Letter) -> Result<()> {
         let mut mailbox = self.mailbox(&letter.recipient).await?;
         let before = self.work.letters.get(&letter.id);
+        if before.is_none() {
+            letter.filed = self.link.db()?.is_postgres();
+            self.head.unfiled += 1;
+        }
         for (counted, sign) in before.map(|before| (before, -1)).into_iter().chain([(&letter, 1)]) {
             if let Some(count) = mailbox.count(counted.stage) {
                 *count += sign;
@@ -103,11 +128,14 @@ impl Tx {
         }
 
         let effects = &mut self.work.effects;
-        if before.is_none_or(|before| (before.stage, before.state) != (letter.stage, letter.state)) {
+        if before.is_none_or(|before| {
+            (before.stage, before.state, before.report) != (letter.stage, letter.state, letter.report)
+        }) {
             effects.rung.insert(letter.recipient.clone());
         }
-        if before.is_some_and(|before| (before.state, before.ended_at) != (letter.state, letter.ended_at))
-            && !letter.kind.is_news()
+        if before.is_some_and(|before| {
+            (before.state, before.report, before.ended_at) != (letter.state, letter.report, letter.ended_at)
+        }) && !letter.kind.is_news()
         {
             effects.rung.insert(letter.sender.clone());
         }
@@ -166,6 +194,9 @@ impl Tx {
         self.mark_changed();
         let db = self.link.db()?;
         db.execute("DELETE FROM contents WHERE id IN rarray(?1)", params![letters]).await?;
+        for adapters in ["a2a_tasks WHERE id", "a2a_pushes WHERE task", "a2a_outward WHERE id"] {
+            db.execute(&format!("DELETE FROM {adapters} = ?1"), params![task]).await?;
+        }
         db.execute(
             "UPDATE reports SET erased = 1, size = 0, message = NULL, result = NULL WHERE task = ?1",
             params![task],

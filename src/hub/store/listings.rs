@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use strum::VariantArray;
 
-use super::{Agent, Letter, Reader, Stage};
+use super::{Agent, Letter, Reader, Stage, letters::SENT};
 use crate::{
     db::{Field, params},
     protocol::{
@@ -121,25 +121,20 @@ impl Reader {
 
     /// A sender's oldest unfinished tasks.
     pub async fn unfinished(&mut self, sender: &AgentId, task: Option<LetterId>, limit: i64) -> Result<Vec<Letter>> {
-        let sql = format!(
-            "SELECT * FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0 AND {} ORDER BY id LIMIT ?2",
-            within(3)
-        );
+        let sql =
+            format!("SELECT * FROM {SENT} WHERE kind = 'task' AND ended_at = 0 AND {} ORDER BY id LIMIT ?2", within(3));
         self.db.all(&sql, params![sender, limit, task.unwrap_or_default()]).await
     }
 
     pub async fn count_unfinished(&mut self, sender: &AgentId, task: Option<LetterId>) -> Result<i64> {
-        let sql = format!(
-            "SELECT count(*) FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0 AND {}",
-            within(2)
-        );
+        let sql = format!("SELECT count(*) FROM {SENT} WHERE kind = 'task' AND ended_at = 0 AND {}", within(2));
         self.db.number(&sql, params![sender, task.unwrap_or_default()]).await
     }
 
     /// The ten letters of one kind that ended last, of those that a sender sent; newest first.
     pub async fn finished(&mut self, sender: &AgentId, kind: Kind, task: Option<LetterId>) -> Result<Vec<Letter>> {
         let sql = format!(
-            "SELECT * FROM letters WHERE sender = ?1 AND kind = ?2 AND ended_at > ?4 AND {} ORDER BY ended_at DESC, id DESC LIMIT 10",
+            "SELECT * FROM {SENT} WHERE kind = ?2 AND ended_at > ?4 AND {} ORDER BY ended_at DESC, id DESC LIMIT 10",
             within(3)
         );
         // What was sent from a task cannot have ended before that task began.
@@ -153,9 +148,8 @@ impl Reader {
             MailRange { after: LetterId(0), window: Window { limit: 40, offset: 0 }, newest_first: true, within: None };
         let received =
             self.mail(agent, &[Stage::Unread, Stage::Open, Stage::Claimed, Stage::Done, Stage::Gone], &range).await?;
-        let working =
-            "SELECT * FROM letters WHERE sender = ?1 AND kind = 'task' AND ended_at = 0 ORDER BY id DESC LIMIT 100";
-        let mut sent: Vec<Letter> = self.db.all(working, params![agent]).await?;
+        let working = format!("SELECT * FROM {SENT} WHERE kind = 'task' AND ended_at = 0 ORDER BY id DESC LIMIT 100");
+        let mut sent: Vec<Letter> = self.db.all(&working, params![agent]).await?;
         for kind in Kind::VARIANTS {
             sent.extend(self.finished(agent, *kind, None).await?);
         }
@@ -171,12 +165,11 @@ impl Reader {
     pub async fn queue(&mut self, filter: &QueueFilter, window: Window) -> Result<(Vec<Letter>, i64)> {
         // An agent's letters are found through its own two indexes, not by going through everyone's.
         let source = match filter.party {
-            Some(_) => {
-                "(SELECT * FROM letters WHERE recipient = ?1 AND stage = 'new' UNION ALL
-                  SELECT * FROM letters WHERE sender = ?1 AND recipient <> ?1 AND ended_at = 0
-                  AND kind IN ('task', 'note', 'question', 'followup', 'result')) AS own"
-            }
-            None => "letters",
+            Some(_) => format!(
+                "(SELECT * FROM letters WHERE recipient = ?1 AND stage = 'new' UNION ALL SELECT * FROM {SENT}
+                  WHERE recipient <> ?1 AND ended_at = 0 AND kind IN ('task', 'note', 'question', 'followup', 'result')) AS own"
+            ),
+            None => "letters".to_owned(),
         };
         let mut matching = format!("FROM {source} WHERE settled_at IS NULL");
         let mut values: Vec<_> = filter.party.iter().map(Field::to_value).collect();

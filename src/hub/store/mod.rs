@@ -3,12 +3,14 @@
 //! `Store::read` gives a `Reader`, and `Store::write` runs a rule on a `Tx`. Each file adds one subject's
 //! operations to both.
 
+mod a2a;
 mod agents;
 pub mod audit;
 mod bells;
 mod cache;
 mod chores;
 pub mod copy;
+mod errands;
 mod feed;
 mod invites;
 mod lanes;
@@ -25,11 +27,12 @@ use std::sync::{
     atomic::{AtomicI64, Ordering},
 };
 
+pub use a2a::{Endpoint, InwardFilter, InwardTask, OutwardTask, Push};
 pub use agents::AgentFilter;
 pub use bells::Bell;
 pub use listings::{MailRange, QueueFilter};
 pub use rows::*;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 pub use tx::{Effects, Needs, Tx};
 
 use super::{clock::Clock, coalesced::Coalesced, metrics::Metrics};
@@ -54,6 +57,8 @@ pub struct Shared {
     pub lanes_changed: Notify,
     /// Rung when a letter falls due before `upkeep_at`.
     pub due_sooner: Notify,
+    /// Sent to when an errand may have become due.
+    pub errands_stirred: watch::Sender<()>,
     upkeep_at: AtomicI64,
     directory: cache::Directory,
     /// Asks for a NOTIFY to the other hubs.
@@ -74,6 +79,9 @@ impl Shared {
         if !effects.rung.is_empty() {
             self.bells.ring(effects.rung.iter().cloned());
             let _ = self.announce.try_send(());
+        }
+        if effects.stirs_errands {
+            self.errands_stirred.send_replace(());
         }
         if effects.lanes_changed {
             self.lanes_changed.notify_one();

@@ -10,7 +10,7 @@ use crate::{
     db::{self, Connection, Database, Location, Migration, Writer},
     files::{self, Lock},
     hub::clock::Clock,
-    protocol::{Digest, LetterId, Time, ids::random_id},
+    protocol::{Time, ids::random_id},
 };
 
 const FORMAT: &str = "hub";
@@ -116,6 +116,7 @@ impl Store {
             bells: Default::default(),
             lanes_changed: Default::default(),
             due_sooner: Default::default(),
+            errands_stirred: Default::default(),
             upkeep_at: Time::MAX.0.into(),
             directory: cache::Directory::new(head.directory_version, reader.settings().await?),
             announce,
@@ -148,32 +149,10 @@ impl Reader {
                     self.db.number("SELECT count(*) FROM agents", &[]).await? == 0,
                     "it is damaged: its head row is missing"
                 );
-                self.db.insert([&Head::new()]).await?;
+                self.db.insert([&Head { id: 1, hub_id: random_id("H-", 12), ..Head::default() }]).await?;
             }
             self.db.commit().await?;
         }
         Ok(self.head().await?)
-    }
-}
-
-impl Head {
-    fn new() -> Head {
-        Head {
-            id: 1,
-            hub_id: random_id("H-", 12),
-            version: 0,
-            directory_version: 0,
-            change_seq: 0,
-            last_id: LetterId(0),
-            undelivered: 0,
-            retrying: 0,
-            delivering: 0,
-            chores_at: Time::ZERO,
-            audit_seq: 0,
-            audit_hash: Digest::default(),
-            audit_at: Time::ZERO,
-            pruned_seq: 0,
-            pruned_hash: Digest::default(),
-        }
     }
 }

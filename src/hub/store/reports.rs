@@ -9,6 +9,7 @@ use crate::{
 impl Tx {
     pub fn add_report(&mut self, report: Report) {
         self.mark_changed();
+        self.work.effects.stirs_errands = true;
         self.work.new_reports.push(report);
     }
 }

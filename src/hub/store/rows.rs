@@ -18,6 +18,7 @@ word_fields!(Kind, Status, State, Priority, Stage, Admission);
 
 record! {
     /// The one row that every batch of writes locks first.
+    #[derive(Default)]
     pub struct Head in "head" {
         pub id: i64,
         pub hub_id: String,
@@ -27,6 +28,12 @@ record! {
         pub directory_version: i64,
         pub change_seq: i64,
         pub last_id: LetterId,
+        /// Every letter up to this one is filed, and this many have come since.
+        pub filed_through: LetterId,
+        pub unfiled: i64,
+        /// Agents in the directory, and those of them that have ever called.
+        pub agents: i64,
+        pub agents_seen: i64,
         pub undelivered: i64,
         pub retrying: i64,
         pub delivering: i64,
@@ -80,6 +87,8 @@ record! {
         pub capabilities: String,
         /// The id, name, tags and capabilities, folded.
         pub search: String,
+        /// Set for an outside A2A agent, whose interface is then at `webhook_url`.
+        pub a2a: Option<Json<super::Endpoint>>,
         pub card: Option<String>,
     }
 }
@@ -99,6 +108,10 @@ impl Agent {
     /// Whether a sender's letters may run a command or start a turn. A guest's may only if it is named.
     pub fn trusts(&self, letter: &Letter) -> bool {
         !letter.guest || letter.sender == self.id || self.accept_from.0.contains(&letter.sender)
+    }
+
+    pub fn is_listed(&self) -> bool {
+        !self.removed && !self.demo
     }
 
     pub fn has_working_token(&self) -> bool {
@@ -250,11 +263,13 @@ record! {
         pub stalled: bool,
         /// The recipient has been reminded that it is open.
         pub reminded: bool,
-        /// When the recipient last reported.
+        /// When the recipient last reported, or its question was answered.
         pub heard_at: Option<Time>,
         /// When a task ended, or another letter got its outcome. Zero until then.
         pub ended_at: Time,
         pub erased: bool,
+        /// It is in the index by sender. See `Tx::file_letters`.
+        pub filed: bool,
         /// When to look at the letter's deadlines again. It may be early, never late.
         pub due_at: Option<Time>,
     }

@@ -7,6 +7,10 @@ CREATE TABLE head (
     directory_version INTEGER NOT NULL,
     change_seq INTEGER NOT NULL,
     last_id INTEGER NOT NULL,
+    filed_through INTEGER NOT NULL,
+    unfiled INTEGER NOT NULL,
+    agents INTEGER NOT NULL,
+    agents_seen INTEGER NOT NULL,
     undelivered INTEGER NOT NULL,
     retrying INTEGER NOT NULL,
     delivering INTEGER NOT NULL,
@@ -42,6 +46,7 @@ CREATE TABLE agents (
     blocked TEXT NOT NULL,
     capabilities TEXT NOT NULL,
     search TEXT NOT NULL,
+    a2a TEXT,
     card TEXT
 );
 CREATE UNIQUE INDEX agents_by_token ON agents (token);
@@ -66,6 +71,7 @@ CREATE TABLE mailboxes (
     wakes INTEGER NOT NULL,
     wakes_since INTEGER NOT NULL
 ) WITHOUT ROWID;
+CREATE INDEX mailboxes_by_presence ON mailboxes (last_seen_at) WHERE last_seen_at IS NOT NULL;
 
 -- Content is kept apart, so that a change of state rewrites a narrow row.
 CREATE TABLE letters (
@@ -101,10 +107,11 @@ CREATE TABLE letters (
     heard_at INTEGER,
     ended_at INTEGER NOT NULL,
     erased INTEGER NOT NULL,
+    filed INTEGER NOT NULL,
     due_at INTEGER
 );
-CREATE INDEX letters_by_recipient ON letters (recipient, stage, id);
-CREATE INDEX letters_by_sender ON letters (sender, kind, ended_at, id);
+CREATE INDEX letters_by_recipient ON letters (stage, recipient, id);
+CREATE INDEX letters_by_sender ON letters (sender, kind, ended_at, id) WHERE filed = 1;
 CREATE INDEX letters_by_task ON letters (reply_to) WHERE reply_to IS NOT NULL;
 CREATE INDEX letters_due ON letters (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX letters_undelivered ON letters (priority, id) WHERE settled_at IS NULL;
@@ -179,3 +186,30 @@ CREATE TABLE audit (
     hash BLOB NOT NULL
 );
 CREATE INDEX audit_by_class ON audit (class, written_at, seq);
+
+-- The A2A adapter's tables, whose structs are in a2a.rs.
+
+CREATE TABLE a2a_tasks (id INTEGER PRIMARY KEY, context TEXT NOT NULL);
+
+CREATE TABLE a2a_pushes (
+    id TEXT PRIMARY KEY,
+    task INTEGER NOT NULL,
+    config TEXT NOT NULL,
+    sent_through INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    due_at INTEGER
+);
+CREATE INDEX a2a_pushes_by_task ON a2a_pushes (task, id);
+CREATE INDEX a2a_pushes_due ON a2a_pushes (due_at) WHERE due_at IS NOT NULL;
+
+CREATE TABLE a2a_outward (
+    id INTEGER PRIMARY KEY,
+    remote_id TEXT,
+    context TEXT,
+    sent_through INTEGER NOT NULL,
+    sent_at INTEGER NOT NULL,
+    unreported TEXT,
+    reported TEXT NOT NULL,
+    due_at INTEGER
+);
+CREATE INDEX a2a_outward_due ON a2a_outward (due_at) WHERE due_at IS NOT NULL;

@@ -11,7 +11,8 @@ use std::{
 };
 
 use super::{
-    Agent, AuditRecord, Head, Letter, Mailbox, Reader, Repeat, Report, Shared, StoredContent, tracked::Tracked,
+    Agent, AuditRecord, Head, InwardTask, Letter, Mailbox, Reader, Repeat, Report, Shared, StoredContent,
+    tracked::Tracked,
 };
 use crate::{
     db::{Batch, Connection, Database, Record, Value},
@@ -69,6 +70,7 @@ pub(super) struct Work {
     pub new_reports: Vec<Report>,
     pub new_repeats: Vec<Repeat>,
     pub new_records: Vec<AuditRecord>,
+    pub new_inward: Vec<InwardTask>,
     pub woken_lanes: BTreeSet<AgentId>,
     pub effects: Effects,
 }
@@ -79,6 +81,7 @@ pub struct Effects {
     /// Agents whose waits should look again.
     pub rung: BTreeSet<AgentId>,
     pub lanes_changed: bool,
+    pub stirs_errands: bool,
     pub earliest_due: Option<Time>,
     pub accepted: u64,
     /// Each delivery's outcome, and how long it took to come.
@@ -155,6 +158,7 @@ impl Tx {
         self.kept.mailboxes.flush(db).await?;
         db.insert(&std::mem::take(&mut work.new_contents)).await?;
         db.insert(&std::mem::take(&mut work.new_reports)).await?;
+        db.insert(&std::mem::take(&mut work.new_inward)).await?;
         db.insert(&std::mem::take(&mut work.new_repeats)).await?;
         db.insert(&std::mem::take(&mut work.new_records)).await
     }
@@ -206,6 +210,7 @@ impl Batch for Tx {
 
     async fn commit(&mut self) -> Result<()> {
         self.flush().await?;
+        self.file_letters().await?;
         self.flush_lanes().await?;
         self.record_changes().await?;
         let db = self.link.db()?;

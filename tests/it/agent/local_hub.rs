@@ -1,6 +1,6 @@
 //! The hub that starts itself.
 
-use std::{os::unix::fs::PermissionsExt, process::Stdio, time::Duration};
+use std::{os::unix::fs::PermissionsExt, process::Stdio};
 
 use futures_util::future::join_all;
 use nix::sys::signal::Signal;
@@ -104,13 +104,12 @@ async fn it_exits_when_long_idle_but_not_with_a_deadline_ahead() {
     let (machine, mut coder, _reviewer) = pair().await;
     let (hub, pid) = (machine.local_hub(), machine.hub_address().unwrap().pid);
     coder.call("send", json!({ "to": "reviewer", "body": "x", "deadline": "3h" })).await;
-    hub.advance(Duration::from_secs(2 * 3_600)).await;
+    let idle_hours = json!({ "advance_s": 2 * 3_600, "idle": true });
+    hub.post("/test/controls", idle_hours.clone()).await.is(200);
     hub.get("/readyz").await.is(200);
 
-    // The request that moves the clock counts as use only at the old time.
-    let _ =
-        Reply::try_to(hub.request(reqwest::Method::POST, "/test/controls").json(&json!({ "advance_s": 2 * 3_600 })))
-            .await;
+    // It may be gone before it answers.
+    let _ = Reply::try_to(hub.request(reqwest::Method::POST, "/test/controls").json(&idle_hours)).await;
     until("it exits", async || (!is_running(pid)).then_some(())).await;
     assert_has(coder.inbox().await["letters"].list().last().unwrap()["body"].str(), "deadline passed");
 }

@@ -31,6 +31,7 @@ const STATUSES: &str = "
     POST   /api/v1/heartbeat                    403 401 401 200 200 403
     GET    /api/v1/agents                       401 401 401 200 200 200
     POST   /api/v1/agents                       401 401 401 401 401 201
+    POST   /api/v1/outside-agents               401 401 401 403 403 422
     GET    /api/v1/agents/{id}                  401 401 401 200 200 200
     PATCH  /api/v1/agents/{id}                  401 401 401 403 403 200
     DELETE /api/v1/agents/{id}                  401 401 401 403 403 200

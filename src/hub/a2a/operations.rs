@@ -1,0 +1,226 @@
+//! A2A's operations, whichever binding asked.
+
+use std::sync::Arc;
+
+use a2a::{
+    A2AError, CancelTaskRequest, GetTaskRequest, ListTasksRequest, ListTasksResponse, StreamResponse,
+    SubscribeToTaskRequest, Task, TaskState,
+};
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use strum::VariantArray;
+
+use super::{
+    fault::{Outcome, invalid},
+    foreign, push, sending,
+    timeline::{Timeline, task_state},
+};
+use crate::{
+    hub::{
+        Hub,
+        http::{Sent, Wait},
+        relay::{delivery, endings},
+        store::{Agent, InwardFilter, InwardTask},
+    },
+    protocol::{
+        AgentId, Code, LetterId, Time, cut, from_json,
+        letter::{RawJson, State, raw_json},
+        limits,
+    },
+};
+
+/// One caller's request to one agent.
+#[derive(Clone)]
+pub struct Call {
+    pub hub: Arc<Hub>,
+    pub caller: AgentId,
+    pub agent: Arc<Agent>,
+    pub within: Option<LetterId>,
+}
+
+pub enum Answer {
+    One(RawJson),
+    Stream(BoxStream<'static, Outcome<RawJson>>),
+}
+
+pub fn one(result: impl Serialize) -> Answer {
+    Answer::One(raw_json(&result))
+}
+
+pub async fn run(call: Call, method: &str, params: &RawValue, sent: Sent) -> Outcome<Answer> {
+    fn read<T: DeserializeOwned>(params: &RawValue) -> Outcome<T> {
+        Ok(foreign::read("params", from_json(params.get().as_bytes())?)?)
+    }
+    if matches!(method, "SendMessage" | "SendStreamingMessage") {
+        return sending::send(call, params, sent, method == "SendStreamingMessage").await;
+    }
+    // Boxed, since a send is what must be quick.
+    Box::pin(async {
+        match method {
+            "GetTask" => call.get(read(params)?).await.map(one),
+            "ListTasks" => call.list(read(params)?).await.map(one),
+            "CancelTask" => call.cancel(read(params)?).await.map(one),
+            "SubscribeToTask" => call.subscribe(read(params)?).await,
+            "CreateTaskPushNotificationConfig" => push::create(&call, read(params)?).await.map(one),
+            "GetTaskPushNotificationConfig" => push::get(&call, read(params)?).await.map(one),
+            "ListTaskPushNotificationConfigs" => push::list(&call, read(params)?).await.map(one),
+            "DeleteTaskPushNotificationConfig" => push::delete(&call, read(params)?).await.map(one),
+            "GetExtendedAgentCard" => Err(A2AError::unsupported_operation("this agent has no extended card").into()),
+            _ => Err(A2AError::method_not_found(cut(method, 100)).into()),
+        }
+    })
+    .await
+}
+
+pub fn history_length(asked: Option<i32>) -> Outcome<usize> {
+    asked.map_or(Ok(usize::MAX), |length| {
+        usize::try_from(length).map_err(|_| invalid("historyLength", "must not be negative"))
+    })
+}
+
+impl Call {
+    /// One of the caller's own A2A tasks to this agent. Any other is simply not found.
+    pub async fn own_task(&self, id: &str) -> Outcome<Timeline> {
+        let missing = || A2AError::task_not_found(cut(id, 100));
+        let mut reader = self.hub.store.read().await?;
+        let inward: InwardTask =
+            reader.row(&id.parse::<LetterId>().map_err(|_| missing())?).await?.ok_or_else(missing)?;
+        let letter = reader
+            .letter(inward.id)
+            .await?
+            .filter(|letter| letter.sender == self.caller && letter.recipient == self.agent.id && !letter.erased);
+        Ok(Timeline::new(letter.ok_or_else(missing)?, inward.context))
+    }
+
+    /// What the caller has been shown here need not also wait in its mailbox.
+    pub fn mark_read(&self, timeline: &mut Timeline) {
+        let (caller, letters) = (self.caller.clone(), std::mem::take(&mut timeline.relayed));
+        if !letters.is_empty() {
+            drop(self.hub.store.write(async move |tx| delivery::ack(tx, &caller, &letters, true).await));
+        }
+    }
+
+    async fn get(&self, request: GetTaskRequest) -> Outcome<Task> {
+        let (history, mut timeline) = (history_length(request.history_length)?, self.own_task(&request.id).await?);
+        timeline.catch_up(&self.hub).await?;
+        self.mark_read(&mut timeline);
+        Ok(timeline.task(history))
+    }
+
+    async fn list(&self, request: ListTasksRequest) -> Outcome<ListTasksResponse> {
+        let (history, page_size) = (history_length(request.history_length)?, request.page_size.unwrap_or(50));
+        if !(1..=100).contains(&page_size) {
+            return Err(invalid("pageSize", "must be from 1 to 100"));
+        }
+        let position = |token: &str| {
+            token.split_once('_').and_then(|(time, id)| Some((Time(time.parse().ok()?), id.parse::<LetterId>().ok()?)))
+        };
+        let after = request
+            .page_token
+            .as_deref()
+            .map(|token| position(token).ok_or_else(|| invalid("pageToken", "is not one that this hub gave")))
+            .transpose()?;
+        let wanted = request.status.filter(|state| *state != TaskState::Unspecified);
+        let filter = InwardFilter {
+            caller: self.caller.clone(),
+            agent: self.agent.id.clone(),
+            context: request.context_id,
+            state: State::VARIANTS.iter().copied().find(|state| Some(task_state(*state)) == wanted),
+            since: request.status_timestamp_after.map_or(Time::ZERO, |at| Time(at.timestamp_millis())),
+        };
+        // No task here is ever rejected, or in need of authentication.
+        let all = if wanted.is_some() && filter.state.is_none() {
+            Vec::new()
+        } else {
+            self.hub.store.read().await?.inward_tasks(&filter).await?
+        };
+        let rest = &all[all.partition_point(|position| after.is_some_and(|after| *position >= after))..];
+
+        let (mut tasks, mut bytes) = (Vec::new(), 0);
+        for (_, id) in rest.iter().take(page_size as usize) {
+            let mut timeline = self.own_task(&id.to_string()).await?;
+            timeline.catch_up(&self.hub).await?;
+            let task = timeline.task(history);
+            tasks.push(if request.include_artifacts == Some(true) {
+                Task { artifacts: Some(task.artifacts.clone().unwrap_or_default()), ..task }
+            } else {
+                Task { artifacts: None, ..task }
+            });
+            bytes += timeline.bytes;
+            if bytes > limits::PAGE_BYTES {
+                break;
+            }
+        }
+        let last = rest[..tasks.len()].last().filter(|_| tasks.len() < rest.len());
+        Ok(ListTasksResponse {
+            next_page_token: last.map(|(time, id)| format!("{}_{id}", time.0)).unwrap_or_default(),
+            page_size,
+            total_size: all.len() as i32,
+            tasks,
+        })
+    }
+
+    async fn cancel(&self, request: CancelTaskRequest) -> Outcome<Task> {
+        let mut timeline = self.own_task(&request.id).await?;
+        let (caller, id) = (self.caller.clone(), timeline.letter.id);
+        match self.hub.store.write(async move |tx| endings::cancel(tx, &caller, id).await).await {
+            Err(ended) if ended.code == Code::TaskNotFound => {
+                return Err(A2AError::task_not_cancelable(&request.id).into());
+            }
+            canceled => canceled?,
+        };
+        timeline.catch_up(&self.hub).await?;
+        Ok(timeline.task(usize::MAX))
+    }
+
+    async fn subscribe(self, request: SubscribeToTaskRequest) -> Outcome<Answer> {
+        let mut timeline = self.own_task(&request.id).await?;
+        timeline.catch_up(&self.hub).await?;
+        match timeline.state().is_final() {
+            true => {
+                Err(A2AError::unsupported_operation("the task has ended, so there is nothing to subscribe to").into())
+            }
+            false => Ok(self.stream(timeline, usize::MAX, State::is_final)),
+        }
+    }
+
+    /// The next events, however long they take. None at all only if the hub is stopping.
+    pub async fn next_events(&self, timeline: &mut Timeline) -> Outcome<Vec<StreamResponse>> {
+        let bell_of = if self.caller.is_agent() { &self.caller } else { &self.agent.id };
+        let mut wait = Wait::on(&self.hub, bell_of, &self.caller, Some(limits::WAIT_SECONDS)).await?.without_end();
+        loop {
+            let events = timeline.catch_up(&self.hub).await?;
+            if !events.is_empty() || !wait.again().await? {
+                return Ok(events);
+            }
+        }
+    }
+
+    /// The task as it stands, and then its events until it is in a state that `closes` the stream.
+    pub fn stream(self, timeline: Timeline, history: usize, closes: fn(State) -> bool) -> Answer {
+        let opening = StreamResponse::Task(timeline.task(history));
+        let following = stream::unfold(Some((self, timeline)), move |state| async move {
+            let (call, mut timeline) = state?;
+            // Only now has the client taken the events before.
+            call.mark_read(&mut timeline);
+            if closes(timeline.state()) {
+                return None;
+            }
+            Some(match call.next_events(&mut timeline).await {
+                Ok(events) if events.is_empty() => return None,
+                Ok(events) => (events.into_iter().map(Ok).collect(), Some((call, timeline))),
+                Err(fault) => (vec![Err(fault)], None),
+            })
+        });
+        Answer::Stream(
+            stream::iter([Ok(opening)])
+                .chain(following.flat_map(stream::iter))
+                .map(|event| event.map(|event| raw_json(&event)))
+                .boxed(),
+        )
+    }
+}
