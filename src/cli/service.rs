@@ -13,11 +13,11 @@ use super::{
     tools::conversation,
 };
 use crate::{
-    agent::{Conversation, Identity, Session, local_hub, tools::join::Join},
+    agent::{Conversation, Identity, Session, tools::join::Join},
     letterbox::{self, BoxArgs, BoxDir, DEFAULT_PORT},
     os::variable,
     protocol::{Code, joining::parse_link, names},
-    service::{self, Manager, Service},
+    service::{self, Definition, Manager, Service},
 };
 
 async fn box_identity(args: &BoxArgs) -> Result<(Session, Identity)> {
@@ -69,7 +69,7 @@ impl ServiceCommand {
             ServiceCommand::Status => return status(session, json),
             ServiceCommand::Install { manager, print: only_print, mut command } => {
                 command.extend(act_as.into_iter().flat_map(|name| ["--as".to_owned(), name]));
-                let service = on_one_thread(define(session, manager, command, !only_print))?;
+                let service = on_one_thread(define(session, manager, command))?;
                 if only_print { print(service.unit()?.trim_end())? } else { install(&service, json)? }
             }
             ServiceCommand::Uninstall { name } => {
@@ -91,18 +91,10 @@ impl ServiceCommand {
 }
 
 /// Checks the command line now, so that a mistake shows here and not in a log.
-async fn define(
-    session: &Session,
-    manager: Option<Manager>,
-    mut args: Vec<String>,
-    take_over: bool,
-) -> Result<Service> {
+async fn define(session: &Session, manager: Option<Manager>, mut args: Vec<String>) -> Result<Service> {
     let (home, manager) = (session.home()?, manager.unwrap_or_else(Manager::detect));
     if args.iter().any(|word| word == "--hub") {
         let dir = parse_from::<HubCli>(&args).args.data.dir(|| Ok(home.0.clone()))?;
-        if let Some(local) = dir.address()?.filter(|running| running.automatic && take_over) {
-            local_hub::stop(&dir, &local).await?;
-        }
         return Service::new(home, "kizuna-hub".to_owned(), manager, args, dir.ready_lock());
     }
     anyhow::ensure!(args.iter().any(|word| word == "--box"), "say what to run: --box or --hub, with its options");
@@ -188,19 +180,15 @@ pub async fn install_machine(name: String) -> Result<ExitCode> {
     let wanted = earlier.map_or(name, |file| file.agent.name);
 
     let conversation = Conversation { id: None, machine_wide: true, ..conversation() };
-    let mut names = std::iter::once(wanted.clone()).chain((2..50).map(|number| names::numbered(&wanted, number)));
+    let (mut name, mut numbers) = (wanted.clone(), 2..50);
     let joined = loop {
-        let name = names.next().context("that name is taken, with every number. Set NAME to another")?;
-        match session
-            .call(
-                &conversation,
-                Join { name, capabilities: None, tags: None, hub: Some(link.clone()), takeover: false },
-            )
-            .await
-        {
-            Ok((answer, _)) => break answer.output,
-            Err(failure) if failure.error == Code::AgentConflict => {}
-            Err(failure) => bail!(failure.message),
+        let join = Join { name, capabilities: None, tags: None, hub: Some(link.clone()), takeover: false };
+        match (session.call(&conversation, join).await, numbers.next()) {
+            (Ok((answer, _)), _) => break answer.output,
+            (Err(failure), Some(number)) if failure.error == Code::AgentConflict => {
+                name = names::numbered(&wanted, number)
+            }
+            (Err(failure), _) => bail!(failure.message),
         }
     };
     print_either(false, &(), || super::render::joined(&joined))?;
@@ -208,12 +196,14 @@ pub async fn install_machine(name: String) -> Result<ExitCode> {
     let id = joined.agent_id.to_string();
     let manager =
         variable("KIZUNA_SERVICE_MANAGER").map(|word| word.parse()).transpose().context("KIZUNA_SERVICE_MANAGER")?;
-    let service = define(&session, manager, ["--box", "--as", &id].map(str::to_owned).into(), true).await?;
-    // A box that was given more to do since, such as --exec, is only restarted.
-    install(
-        &Service::all(session.home()?)?.into_iter().find(|earlier| earlier.name == service.name).unwrap_or(service),
-        false,
-    )?;
+    let mut service = define(&session, manager, ["--box", "--as", &id].map(str::to_owned).into()).await?;
+    match Service::all(session.home()?)?.into_iter().find(|earlier| earlier.name == service.name) {
+        // A box that was given more to do since, such as --exec, only gets the new program.
+        Some(earlier) => service.definition = Definition { program: service.definition.program, ..earlier.definition },
+        // The folder in which the script ran may not last.
+        None => service.definition.folder = session.home()?.0.clone(),
+    }
+    install(&service, false)?;
     print(&format!(
         "The program is {}. Add it to an agent host as an MCP server, and that host acts as this agent.\n",
         crate::os::own_path()?.display()

@@ -77,8 +77,7 @@ pub async fn run(
             () = async { (&mut pipes).await; std::future::pending().await } => unreachable!(),
         };
         if !matches!(ending, Ending::Exited(_)) {
-            job.terminate();
-            let _ = timeout(GRACE, job.child.wait()).await;
+            job.end(GRACE).await;
         }
         // Killing what the command left behind closes the pipes, unless something has left its group.
         drop(job);

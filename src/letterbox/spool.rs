@@ -27,6 +27,7 @@ words! {
         Running = "running",
         /// It needs nothing more, but has not been archived.
         Settled = "settled",
+        /// Only its id is kept.
         Completed = "completed",
     }
 }
@@ -235,7 +236,8 @@ impl Spool {
 }
 
 async fn set_stage(db: &mut Connection, ids: &[String], from: Stage, to: Stage) -> Result<()> {
-    let sql = "UPDATE letters SET stage = ?3, changed_at = ?4 WHERE id IN rarray(?1) AND +stage = ?2";
+    let sql = "UPDATE letters SET stage = ?3, changed_at = ?4, json = iif(?3 = 'completed', NULL, json)
+               WHERE id IN rarray(?1) AND +stage = ?2";
     db.execute(sql, params![ids, from, to, Time::system()]).await
 }
 

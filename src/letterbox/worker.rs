@@ -79,7 +79,8 @@ async fn finish(letterbox: &Letterbox, id: String, from: Stage, report: Option<R
     let outgoing = report
         .zip(id.parse().ok())
         .map(|(report, task)| Outgoing { from_worker: true, ..Outgoing::report(task, &report) });
-    letterbox.spool.advance(vec![id], from, Stage::Settled, outgoing).await?;
+    // Not merely settled: a refused report would make it pending again, and our claim on it still holds.
+    letterbox.spool.advance(vec![id], from, Stage::Completed, outgoing).await?;
     letterbox.outbox_changed.notify_one();
     Ok(())
 }

@@ -23,6 +23,14 @@ pub fn shell(line: &str) -> tokio::process::Command {
     command
 }
 
+impl Job {
+    /// Asks all its processes to end, and waits a while for the first of them.
+    pub async fn end(&mut self, patience: std::time::Duration) {
+        self.terminate();
+        let _ = tokio::time::timeout(patience, self.child.wait()).await;
+    }
+}
+
 #[cfg(unix)]
 impl Job {
     pub fn start(command: &mut tokio::process::Command) -> io::Result<Job> {
@@ -32,8 +40,7 @@ impl Job {
         Ok(Job { child: command.process_group(watchdog.id().expect("not waited for") as i32).spawn()?, watchdog })
     }
 
-    /// Asks all its processes to end.
-    pub fn terminate(&mut self) {
+    fn terminate(&mut self) {
         if let Some(group) = self.watchdog.id() {
             let _ = nix::sys::signal::killpg(nix::unistd::Pid::from_raw(group as i32), nix::sys::signal::SIGTERM);
         }
@@ -46,7 +53,7 @@ impl Job {
         Ok(Job { child: command.kill_on_drop(true).spawn()? })
     }
 
-    pub fn terminate(&mut self) {
+    fn terminate(&mut self) {
         if let Some(id) = self.child.id() {
             let _ = Command::new("taskkill").args(["/T", "/F", "/PID", &id.to_string()]).stdout(Stdio::null()).status();
         }

@@ -19,7 +19,7 @@ words! {
 }
 
 impl Manager {
-    /// The one that this user can use without root.
+    /// The one that this user can use without sudo.
     pub fn detect() -> Manager {
         let works = |words: &[&str]| {
             Command::new(words[0]).args(&words[1..]).output().is_ok_and(|output| output.status.success())
@@ -28,6 +28,7 @@ impl Manager {
             "windows" => Manager::Windows,
             "macos" => Manager::Launchd,
             _ if runit_folder().is_some_and(|folder| folder.is_dir()) => Manager::Runit,
+            _ if os::process::user().1 == 0 && Path::new("/run/systemd/system").is_dir() => Manager::SystemdSystem,
             _ if works(&["systemctl", "--user", "show-environment"]) => Manager::Systemd,
             _ => Manager::Detached,
         }
@@ -49,6 +50,8 @@ impl Manager {
 fn runit_folder() -> Option<PathBuf> {
     variable("SVDIR").map(PathBuf::from)
 }
+
+const NO_HOME: &str = "cannot find your home folder. Set HOME";
 
 type Words = Vec<String>;
 
@@ -90,46 +93,62 @@ fn xml(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
+/// With no user, a user unit.
+fn systemd_unit(name: &str, program: &str, file: &str, user: Option<&str>) -> String {
+    let quoted = |text: &str| {
+        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('$', "$$"))
+    };
+    fill(
+        include_str!("../../install/service/kizuna.service"),
+        &[
+            ("NAME", name.into()),
+            ("PROGRAM", quoted(program)),
+            ("FILE", quoted(file)),
+            ("USER", user.map(|user| format!("User={user}\n")).unwrap_or_default()),
+            ("TARGET", if user.is_some() { "multi-user" } else { "default" }.into()),
+        ],
+    )
+}
+
 pub fn plan(service: &Service) -> Result<Plan> {
     let (name, program, file) = (&*service.name, text(&service.definition.program)?, text(&service.file)?);
     let (user, uid) = os::process::user();
-    let home = || dirs::home_dir().context("cannot find your home folder. Set HOME");
     Ok(match service.definition.manager {
-        manager @ (Manager::Systemd | Manager::SystemdSystem) => {
-            let is_user = manager == Manager::Systemd;
-            // systemd expands $ in an argument, but not in the program's path.
-            let quoted =
-                |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"));
-            let (scope, target, owner) = if is_user {
-                ("--user", "default", String::new())
-            } else {
-                ("--system", "multi-user", format!("User={user}\n"))
-            };
-            let command = format!("{} service run {}", quoted(program), quoted(file).replace('$', "$$"));
-            let unit = fill(
-                include_str!("../../install/service/kizuna.service"),
-                &[("NAME", name.into()), ("COMMAND", command), ("USER", owner), ("TARGET", target.into())],
-            );
-            let folder = if is_user {
-                dirs::config_dir().context("cannot find your home folder. Set HOME")?.join("systemd/user")
-            } else {
-                "/etc/systemd/system".into()
-            };
+        Manager::Systemd => {
+            let folder = dirs::config_dir().context(NO_HOME)?.join("systemd/user");
             let linger = format!("It stops when you log out, until you run: sudo loginctl enable-linger {user}");
             Plan {
-                file: Some((folder.join(format!("{name}.service")), unit)),
+                file: Some((folder.join(format!("{name}.service")), systemd_unit(name, program, file, None))),
                 start: vec![
-                    words(["systemctl", scope, "daemon-reload"]),
-                    words(["systemctl", scope, "enable", "--now", name]),
+                    words(["systemctl", "--user", "daemon-reload"]),
+                    words(["systemctl", "--user", "enable", "--now", name]),
                 ],
-                optional: is_user.then(|| (words(["loginctl", "--no-ask-password", "enable-linger", &user]), linger)),
-                stop: vec![words(["systemctl", scope, "disable", "--now", name])],
+                optional: Some((words(["loginctl", "--no-ask-password", "enable-linger", &user]), linger)),
+                stop: vec![words(["systemctl", "--user", "disable", "--now", name])],
+                ..Plan::default()
+            }
+        }
+        Manager::SystemdSystem => {
+            // Only these steps are root's, so that the service runs as the user who asks for it.
+            let as_root = |command: Words| [if uid == 0 { Vec::new() } else { words(["sudo"]) }, command].concat();
+            let (draft, path) = (service.file.with_extension("service"), format!("/etc/systemd/system/{name}.service"));
+            Plan {
+                start: vec![
+                    as_root(words(["install", "-m", "644", text(&draft)?, &path])),
+                    as_root(words(["systemctl", "daemon-reload"])),
+                    as_root(words(["systemctl", "enable", "--now", name])),
+                ],
+                stop: vec![
+                    as_root(words(["systemctl", "disable", "--now", name])),
+                    as_root(words(["rm", "-f", &path])),
+                ],
+                file: Some((draft, systemd_unit(name, program, file, Some(&user)))),
                 ..Plan::default()
             }
         }
         Manager::Launchd => {
             let label = format!("app.kizuna.{name}");
-            let path = home()?.join(format!("Library/LaunchAgents/{label}.plist"));
+            let path = dirs::home_dir().context(NO_HOME)?.join(format!("Library/LaunchAgents/{label}.plist"));
             let plist = fill(
                 include_str!("../../install/service/launchd.plist"),
                 &[("LABEL", xml(&label)), ("PROGRAM", xml(program)), ("FILE", xml(file))],

@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 pub use managers::Manager;
 pub use run::run;
 use serde::{Deserialize, Serialize};
@@ -36,7 +36,7 @@ pub struct Definition {
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub folder: PathBuf,
-    /// Held while the box or hub serves.
+    /// Held while the box or hub serves, with its `address.json` beside it.
     pub ready_lock: PathBuf,
 }
 
@@ -88,17 +88,28 @@ impl Service {
             .collect()
     }
 
+    /// The local hub does not count. It may serve a hub's data until the service takes that over.
     pub fn is_running(&self) -> bool {
-        Lock::is_held(&self.definition.ready_lock)
+        let lock = &self.definition.ready_lock;
+        let address = || files::read_json::<serde_json::Value>(&lock.with_file_name("address.json")).ok().flatten();
+        Lock::is_held(lock) && address().is_some_and(|address| address["automatic"] != true)
     }
 
     pub fn log(&self) -> PathBuf {
         self.file.with_extension("log")
     }
 
+    fn stderr(&self) -> PathBuf {
+        self.file.with_extension("stderr")
+    }
+
+    fn supervisor_lock(&self) -> PathBuf {
+        self.file.with_extension("lock")
+    }
+
     /// What the latest run wrote to stderr, which is why it failed.
     pub fn last_error(&self) -> Option<String> {
-        let text = std::fs::read_to_string(self.file.with_extension("stderr")).ok()?;
+        let text = std::fs::read_to_string(self.stderr()).ok()?;
         Some(text.trim().trim_start_matches("kizuna: ").to_owned()).filter(|text| !text.is_empty())
     }
 
@@ -109,37 +120,47 @@ impl Service {
 
     /// Replaces any earlier service of this name, and returns once it serves. Gives what is left for the user to do.
     pub fn install(&self) -> Result<Vec<String>> {
-        if let Some(earlier) = Service::read(&self.file)? {
-            earlier.uninstall()?;
+        let plan = managers::plan(self)?;
+        match Service::read(&self.file)? {
+            Some(earlier) => earlier.uninstall()?,
+            // An uninstall may have been cut short.
+            None => self.wait_for_supervisor()?,
         }
         if self.is_running() {
             bail!("it is already running, started by hand. Stop that one first");
         }
         files::write_json(&self.file, &self.definition)?;
-        let advice = managers::plan(self)?.install()?;
+        plan.install().and_then(|advice| self.wait_until_running().map(|()| advice)).or_else(|problem| {
+            self.uninstall()?;
+            Err(problem.context(format!("{} did not start, so it was not installed", self.name)))
+        })
+    }
+
+    fn wait_until_running(&self) -> Result<()> {
         let started = Instant::now();
         while !self.is_running() {
-            if let Some(problem) = self.last_error().or_else(|| {
-                (started.elapsed() > START_PATIENCE)
-                    .then(|| format!("its {} never ran it", self.definition.manager.describe()))
-            }) {
-                self.uninstall()?;
-                bail!("{} did not start, so it was not installed: {problem}", self.name);
+            if let Some(problem) = self.last_error() {
+                bail!(problem);
             }
+            ensure!(started.elapsed() < START_PATIENCE, "its {} never ran it", self.definition.manager.describe());
             std::thread::sleep(Duration::from_millis(10));
         }
-        Ok(advice)
+        Ok(())
+    }
+
+    /// A supervisor stops once the definition has gone.
+    fn wait_for_supervisor(&self) -> Result<()> {
+        Lock::take_within(&self.supervisor_lock(), START_PATIENCE)?.context("its supervisor has not stopped")?;
+        let _ = std::fs::remove_file(self.stderr());
+        Ok(())
     }
 
     /// Its letters and its log stay.
     pub fn uninstall(&self) -> Result<()> {
         managers::plan(self)?.uninstall()?;
         std::fs::remove_file(&self.file)?;
-        // A supervisor stops once the definition has gone.
-        Lock::take_within(&self.file.with_extension("lock"), START_PATIENCE)?
-            .context("its supervisor has not stopped")?;
+        self.wait_for_supervisor()?;
         Lock::take_within(&self.definition.ready_lock, Duration::from_secs(3))?;
-        let _ = std::fs::remove_file(self.file.with_extension("stderr"));
         Ok(())
     }
 }
