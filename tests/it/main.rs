@@ -1,6 +1,7 @@
-//! The tests that need nothing but this crate, `sh` and `curl`. One binary, so that they link once.
+//! The tests that need nothing but this crate, `sh`, `bash` and `curl`. One binary, so that they link once.
 
 mod agent;
 mod hub;
+mod letterbox;
 #[path = "../support/mod.rs"]
 mod support;
