@@ -10,7 +10,8 @@ apt_install() {
 
 install_debian_packages() {
     local pair missing=()
-    for pair in shellcheck:shellcheck curl:curl openssl:openssl ps:procps strace:strace; do
+    for pair in shellcheck:shellcheck curl:curl openssl:openssl ps:procps strace:strace runsvdir:runit \
+        systemd-analyze:systemd; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
@@ -21,6 +22,14 @@ install_python_packages() {
     python3 -m venv "$tools/venv"
     PATH=$tools/venv/bin:$PATH
     pip install --quiet --disable-pip-version-check --requirement tests/interop/requirements.txt
+}
+
+install_conda_packages() {
+    if [[ ! -x $tools/conda/bin/pwsh ]]; then
+        micromamba create --quiet --yes --prefix "$tools/conda" --channel conda-forge powershell caddy docker-compose
+    fi
+    # Last, so that what they bring along hides none of the machine's tools.
+    PATH=$PATH:$tools/conda/bin
 }
 
 install_node_packages() {

@@ -51,6 +51,15 @@ def admin(tmp_path, database_url):
 
 
 @pytest.fixture
+def laptop(admin, tmp_path):
+    """Another machine, which has joined the admin's hub as `worker`."""
+    (tmp_path / "laptop").mkdir()
+    laptop = Machine(tmp_path / "laptop")
+    laptop.run("join", "worker", "--hub", admin.call("POST", "/api/v1/invites", {})["link"])
+    return laptop
+
+
+@pytest.fixture
 def receiver():
     with Receiver() as receiver:
         threading.Thread(target=receiver.serve_forever, args=[0.05]).start()

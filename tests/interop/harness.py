@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -12,11 +14,38 @@ BINARY = str(Path(os.environ.get("KIZUNA_BIN") or Path(__file__).parents[2] / "t
 PATIENCE = 30
 
 
+def tool(name):
+    path = shutil.which(name)
+    assert path, f"{name} is not on PATH. .ci/run installs it"
+    return path
+
+
+def until(look, patience=PATIENCE):
+    """Asks until there is an answer, for a change that gives no signal."""
+    deadline = time.monotonic() + patience
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"no answer within {patience} s"
+        time.sleep(0.01)
+    return found
+
+
 class Machine:
     def __init__(self, folder):
         self.folder = folder
         self.home = folder / ".kizuna"
         self.env = {"PATH": os.defpath, "HOME": str(folder), "KIZUNA_HOME": str(self.home), "KIZUNA_PORT": "0"}
+        self.env |= {"KIZUNA_BOX_PORT": "0", "KIZUNA_SERVICE_MANAGER": "detached"}
+
+    def run(self, *args, program=BINARY, **variables):
+        """Gives what a command printed, if it succeeded."""
+        env = self.env | variables
+        ran = subprocess.run([program, *args], env=env, cwd=self.folder, capture_output=True, timeout=PATIENCE)
+        assert ran.returncode == 0, (ran.stdout + ran.stderr).decode()
+        return ran.stdout.decode()
+
+    def box_address(self):
+        """None until a box has started."""
+        return next((json.loads(file.read_text()) for file in self.home.glob("boxes/*/address.json")), None)
 
     def hub_address(self):
         return json.loads((self.home / "hub/address.json").read_text())

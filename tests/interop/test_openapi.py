@@ -21,6 +21,9 @@ NO_LIMITS = {
 @pytest.mark.parametrize("role", ["admin", "agent"])
 def test_every_reply_is_in_the_schema(role, admin, receiver, tmp_path):
     admin.call("PUT", "/api/v1/settings", NO_LIMITS)
+    binaries = tmp_path / ".kizuna/hub/binaries"
+    binaries.mkdir()
+    (binaries / "kizuna-other-os").write_text("Small, unlike the hub's own program")
     agent, _ = admin.register("fuzzer")
     successes = tmp_path / "successes"
     env = {
