@@ -4,6 +4,7 @@
 //! one thread, on the same machine.
 
 mod agents;
+mod letterbox;
 mod measure;
 mod postgres;
 mod queues;
@@ -19,13 +20,14 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 
 type Scenario = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 
-const SCENARIOS: [Scenario; 10] = [
+const SCENARIOS: [Scenario; 11] = [
     ("disk", || measure::disk().boxed_local()),
     ("accept", || throughput::accept().boxed_local()),
     ("cycle", || throughput::cycle().boxed_local()),
     ("latency", || throughput::latency().boxed_local()),
     ("mcp", || agents::mcp().boxed_local()),
     ("sizes", || agents::sizes().boxed_local()),
+    ("box", || letterbox::run().boxed_local()),
     ("webhooks", || webhooks::run().boxed_local()),
     ("waits", || waits::run().boxed_local()),
     ("postgres", || postgres::run().boxed_local()),
