@@ -51,7 +51,7 @@ pub async fn run(letterbox: Arc<Letterbox>, exec: Arc<Exec>, concurrency: usize,
                     drop(slot);
                 });
             }
-            Ok(None) => drop(letterbox.stopping.run_until_cancelled(arrivals.changed()).await),
+            Ok(None) => _ = letterbox.stopping.run_until_cancelled(arrivals.changed()).await,
             Err(_) => letterbox.back_off(u32::MAX).await,
         }
     }
