@@ -29,6 +29,10 @@ pub async fn run() {
     let letterbox = Letterbox::start(&machine, &["--as", "reader"]).await;
     hub.admin.until_waiting(1).await;
     row("An idle box", resident(letterbox.pid()));
+    row(
+        "The part of that which is not mapped from files",
+        format!("{:.1} MiB", memory(letterbox.pid(), "RssAnon").unwrap()),
+    );
     let mut reader = Http::as_caller(&letterbox).await;
     for bytes in [100, 10_000, 100_000, 500_000] {
         let body = text(bytes);

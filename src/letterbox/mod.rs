@@ -151,7 +151,8 @@ pub async fn serve(session: Session, mut identity: Identity, args: BoxArgs) -> R
     let listener = server::bind(address)
         .with_context(|| format!("cannot listen on {address}. Choose another port with --port"))?;
     let secret_path = guard::secret_path(&dir, args.secret_url)?;
-    let url = server::own_url(listener.local_addr()?) + secret_path.as_deref().unwrap_or_default();
+    let address = listener.local_addr()?;
+    let url = server::own_url(address) + secret_path.as_deref().unwrap_or_default();
 
     let letterbox = Arc::new(Letterbox {
         spool: Spool::open(&dir.0.join("box.db")).await?,
