@@ -12,6 +12,7 @@ mod input;
 mod joining;
 mod letters;
 mod limits;
+mod model;
 mod operations;
 mod outages;
 mod outbound;
