@@ -73,17 +73,19 @@ def steer(case):
         case.body = case.body | links | {"to": caller.agent_id}
     elif case.path in ("/api/v1/mailbox/ack", "/api/v1/mailbox/settled"):
         case.body = case.body | {"task_ids": [task_id(case.path)]}
+    elif case.path == "/api/v1/outside-agents":
+        case.body = {"a2a_url": RECEIVER, "name": f"outside-{secrets.token_hex(6)}"}
     elif case.path in ("/api/v1/agents", "/api/v1/join", "/api/v1/enroll", "/api/v1/self-register"):
         entry = {key: value for key, value in case.body.items() if key.startswith(("capabilit", "webhook"))}
         case.body = entry | {"name": f"joined-{secrets.token_hex(6)}", "invite": enroll_token()}
 
 
 def defused(value):
-    """The same JSON with every webhook pointed at the test's own receiver."""
+    """The same JSON with every URL that the hub would dial pointed at the test's own receiver."""
     if isinstance(value, list):
         return [defused(item) for item in value]
     if isinstance(value, dict):
-        return {key: RECEIVER if key == "webhook_url" else defused(item) for key, item in value.items()}
+        return {key: RECEIVER if key in ("webhook_url", "a2a_url") else defused(item) for key, item in value.items()}
     return value
 
 

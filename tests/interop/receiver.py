@@ -32,6 +32,20 @@ class Receiver(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        """An A2A card, so that the receiver can also be added as an outside agent."""
+        card = {
+            "name": "Receiver",
+            "description": "Takes webhooks",
+            "version": "1",
+            "supportedInterfaces": [{"url": self.server.url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
+            "capabilities": {},
+            "defaultInputModes": ["text/plain"],
+            "defaultOutputModes": ["text/plain"],
+            "skills": [],
+        }
+        self.answer(200, card)
+
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         if self.path != "/kizuna/deliver":
