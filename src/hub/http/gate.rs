@@ -49,7 +49,9 @@ pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Re
     hub.last_request.fetch_max(hub.now().0, Relaxed);
     let wants_unread = request.headers().contains_key(UNREAD_HEADER);
     let mut agent = None;
-    let mut response = match admit(&hub, peer, &mut request).await {
+    // Boxed, as are the other steps around the route, so that a parked request holds none of their state.
+    let admitted = Box::pin(admit(&hub, peer, &mut request)).await;
+    let mut response = match admitted {
         _ if request.method() == Method::OPTIONS => StatusCode::NO_CONTENT.into_response(),
         Err(refusal) => refusal.into_response(),
         Ok(caller) => {

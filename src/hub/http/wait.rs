@@ -38,7 +38,7 @@ impl<'a> Wait<'a> {
                     .because(format!("This agent already has {WAITS_PER_AGENT} waits open, which is the limit."));
                 return Err(refusal.retry_after(Duration::from_secs(1)));
             }
-            wait.waiter = hub.store.agent(caller).await?.map(|agent| (agent.id.clone(), agent.token));
+            wait.waiter = Box::pin(hub.store.agent(caller)).await?.map(|agent| (agent.id.clone(), agent.token));
         }
         Ok(wait)
     }
