@@ -29,7 +29,11 @@ pub async fn run<E: Errand>(hub: Arc<Hub>) {
     let (slots, mut stirred) = (Arc::new(Semaphore::new(AT_ONCE)), hub.store.shared.errands_stirred.subscribe());
     while !hub.stopping.is_cancelled() {
         let next = start_due::<E>(&hub, &slots).await.unwrap_or(None);
-        tokio::select! { () = hub.store.shared.clock.sleep_until(next, LONGEST_REST) => {}, _ = stirred.changed() => {} }
+        tokio::select! {
+            () = hub.store.shared.clock.sleep_until(next, LONGEST_REST) => {}
+            _ = stirred.changed() => {}
+            () = hub.stopping.cancelled() => {}
+        }
         tokio::time::sleep(GAP).await;
     }
 }
@@ -53,9 +57,4 @@ async fn start_due<E: Errand>(hub: &Arc<Hub>, slots: &Arc<Semaphore>) -> Result<
         }
     }
     Ok(next)
-}
-
-/// When to ask again about something that has been going on since `since`: soon at first, and then less often.
-pub fn next_poll(since: Time, now: Time) -> Time {
-    now + (now.since(since) / 4).clamp(Duration::from_millis(100), Duration::from_secs(30))
 }

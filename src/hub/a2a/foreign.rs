@@ -1,6 +1,6 @@
 //! Reading other people's A2A JSON. ProtoJSON allows more than the official types read, and forbids some of what they accept.
 
-use a2a::{Message, Part, PartContent};
+use a2a::Message;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -51,6 +51,10 @@ fn normalise(json: &mut Value) -> Result<(), &'static str> {
             "historyLength" | "pageSize" | "includeArtifacts" => {
                 value.as_str().and_then(|text| serde_json::from_str(&text.to_lowercase()).ok())
             }
+            // Base64 may be in the URL alphabet, and unpadded.
+            "raw" => value.as_str().map(|text| {
+                (text.replace('-', "+").replace('_', "/") + &"=".repeat(text.len().wrapping_neg() % 4)).into()
+            }),
             _ => None,
         };
         *value = plain.unwrap_or_else(|| value.take());
@@ -85,13 +89,4 @@ pub fn read_message(json: Value) -> Result<Message> {
         _ if message.parts.is_empty() => Err(Error::invalid("message.parts", "must hold at least one part")),
         _ => Ok(message),
     }
-}
-
-/// The text parts, each as a paragraph.
-pub fn text_of<'a>(parts: impl IntoIterator<Item = &'a Part>) -> String {
-    parts.into_iter().filter_map(Part::as_text).collect::<Vec<_>>().join("\n\n")
-}
-
-pub fn is_text(part: &Part) -> bool {
-    matches!(part.content, PartContent::Text(_))
 }

@@ -1,17 +1,18 @@
 //! A2A 1.0, as an adapter over the relay, which knows nothing of it.
 //!
-//! Inward, every agent is a server at `/a2a/{id}/`: `bindings` reads a request in either binding, `operations`
-//! does it, and `timeline` shows letters and reports as an A2A task. Outward, `remote` calls an outside agent,
-//! and `outward` carries letters to it and its answers back.
+//! Inward, every agent is a server at `/a2a/{id}/`: `bindings` takes a request in either binding, `operations`
+//! does it, and `timeline` shows letters and reports as an A2A task. `outward` carries letters to outside agents,
+//! and their answers back.
 
 mod bindings;
 mod card;
 mod fault;
 mod foreign;
+mod notifications;
 mod operations;
 pub mod outward;
 mod push;
-mod remote;
+mod requests;
 mod sending;
 mod timeline;
 

@@ -96,6 +96,13 @@ impl Call {
         Ok(Timeline::new(letter.ok_or_else(missing)?, inward.context))
     }
 
+    /// As `own_task`, with all that has happened to it.
+    pub async fn current_task(&self, id: &str) -> Outcome<Timeline> {
+        let mut timeline = self.own_task(id).await?;
+        timeline.catch_up(&self.hub).await?;
+        Ok(timeline)
+    }
+
     /// What the caller has been shown here need not also wait in its mailbox.
     pub fn mark_read(&self, timeline: &mut Timeline) {
         let (caller, letters) = (self.caller.clone(), std::mem::take(&mut timeline.relayed));
@@ -105,8 +112,7 @@ impl Call {
     }
 
     async fn get(&self, request: GetTaskRequest) -> Outcome<Task> {
-        let (history, mut timeline) = (history_length(request.history_length)?, self.own_task(&request.id).await?);
-        timeline.catch_up(&self.hub).await?;
+        let (history, mut timeline) = (history_length(request.history_length)?, self.current_task(&request.id).await?);
         self.mark_read(&mut timeline);
         Ok(timeline.task(history))
     }
@@ -142,8 +148,7 @@ impl Call {
 
         let (mut tasks, mut bytes) = (Vec::new(), 0);
         for (_, id) in rest.iter().take(page_size as usize) {
-            let mut timeline = self.own_task(&id.to_string()).await?;
-            timeline.catch_up(&self.hub).await?;
+            let timeline = self.current_task(&id.to_string()).await?;
             let task = timeline.task(history);
             tasks.push(if request.include_artifacts == Some(true) {
                 Task { artifacts: Some(task.artifacts.clone().unwrap_or_default()), ..task }
@@ -178,8 +183,7 @@ impl Call {
     }
 
     async fn subscribe(self, request: SubscribeToTaskRequest) -> Outcome<Answer> {
-        let mut timeline = self.own_task(&request.id).await?;
-        timeline.catch_up(&self.hub).await?;
+        let timeline = self.current_task(&request.id).await?;
         match timeline.state().is_final() {
             true => {
                 Err(A2AError::unsupported_operation("the task has ended, so there is nothing to subscribe to").into())
@@ -188,10 +192,14 @@ impl Call {
         }
     }
 
-    /// The next events, however long they take. None at all only if the hub is stopping.
-    pub async fn next_events(&self, timeline: &mut Timeline) -> Outcome<Vec<StreamResponse>> {
+    /// A place among the caller's waits, which are limited.
+    pub async fn wait(&self) -> Outcome<Wait<'_>> {
         let bell_of = if self.caller.is_agent() { &self.caller } else { &self.agent.id };
-        let mut wait = Wait::on(&self.hub, bell_of, &self.caller, Some(limits::WAIT_SECONDS)).await?.without_end();
+        Ok(Wait::on(&self.hub, bell_of, &self.caller, Some(limits::WAIT_SECONDS)).await?.without_end())
+    }
+
+    /// The next events, however long they take. None at all only if the hub is stopping.
+    pub async fn next_events(&self, wait: &mut Wait<'_>, timeline: &mut Timeline) -> Outcome<Vec<StreamResponse>> {
         loop {
             let events = timeline.catch_up(&self.hub).await?;
             if !events.is_empty() || !wait.again().await? {
@@ -210,7 +218,8 @@ impl Call {
             if closes(timeline.state()) {
                 return None;
             }
-            Some(match call.next_events(&mut timeline).await {
+            let next = async { call.next_events(&mut call.wait().await?, &mut timeline).await }.await;
+            Some(match next {
                 Ok(events) if events.is_empty() => return None,
                 Ok(events) => (events.into_iter().map(Ok).collect(), Some((call, timeline))),
                 Err(fault) => (vec![Err(fault)], None),

@@ -20,10 +20,10 @@ use crate::{
             repeat,
             sending::{self, Outgoing},
         },
-        store::{InwardTask, Letter, Needs},
+        store::{InwardTask, Letter, Needs, Tx},
     },
     protocol::{
-        LetterId, cut, from_json,
+        Code, LetterId, Time, cut, from_json,
         letter::{Category, RawJson, State},
         limits,
         names::{Address, fold},
@@ -58,35 +58,34 @@ pub async fn send(call: Call, params: &RawValue, sent: Sent, streams: bool) -> O
         return Err(invalid("message.contextId", "is not the context of that task"));
     }
     let task_id = earlier.as_ref().map(|task| task.letter.id);
-    let (letter_id, is_repeat) = store(&call, &message, body, task_id, &configuration, sent).await?;
+    // Before the message is stored, so that a caller with too many waits is refused without having sent it.
+    let blocks = !streams && configuration.return_immediately != Some(true);
+    let mut wait = if blocks { Some(call.wait().await?) } else { None };
+    let (id, stored_at) = store(&call, &message, body, task_id, &configuration, sent).await?;
 
-    let mut timeline = match earlier {
-        Some(timeline) => timeline,
-        None if is_repeat => Box::pin(call.own_task(&letter_id.to_string())).await?,
+    let mut timeline = match (task_id, stored_at) {
         // All that there is to know of a new task is at hand.
-        None => {
-            let context = message.context_id.clone().unwrap_or_else(|| letter_id.to_string());
-            Timeline::new(Letter { id: letter_id, created_at: letter_id.time(), ..Letter::default() }, context)
-                .opened_by(message)
+        (None, Some(created_at)) => {
+            let context = message.context_id.clone().unwrap_or_else(|| id.to_string());
+            Timeline::new(Letter { id, created_at, ..Letter::default() }, context).opened_by(message)
         }
+        _ => Box::pin(call.current_task(&task_id.unwrap_or(id).to_string())).await?,
     };
-    if task_id.is_some() || is_repeat {
-        Box::pin(timeline.catch_up(&call.hub)).await?;
+    if let Some(wait) = &mut wait {
+        while !has_paused(timeline.state()) && !Box::pin(call.next_events(wait, &mut timeline)).await?.is_empty() {}
     }
+    drop(wait);
     if streams {
         return Ok(call.stream(timeline, history, has_paused));
     }
-    if configuration.return_immediately != Some(true) {
-        while !has_paused(timeline.state()) && !Box::pin(call.next_events(&mut timeline)).await?.is_empty() {}
-    }
     call.mark_read(&mut timeline);
-    Ok(one(timeline
-        .bare_message
-        .take()
-        .map_or_else(|| SendMessageResponse::Task(timeline.task(history)), SendMessageResponse::Message)))
+    Ok(one(match timeline.bare_message.take().filter(|_| task_id.is_none()) {
+        Some(message) => SendMessageResponse::Message(message),
+        None => SendMessageResponse::Task(timeline.task(history)),
+    }))
 }
 
-/// Gives the new letter's id, and whether the request was a repeat.
+/// Gives the letter's id, and when it was stored unless the request was a repeat.
 async fn store(
     call: &Call,
     message: &Message,
@@ -94,7 +93,7 @@ async fn store(
     task: Option<LetterId>,
     configuration: &SendMessageConfiguration,
     sent: Sent,
-) -> Outcome<(LetterId, bool)> {
+) -> Outcome<(LetterId, Option<Time>)> {
     // An agent that knows nothing of A2A gets the gist from the title.
     let title = message.text().and_then(|text| text.trim().lines().next()).map(|line| cut(line, 80).to_owned());
     let content =
@@ -126,8 +125,8 @@ async fn store(
         message.context_id.clone(),
     );
     let stored = call.hub.store.write_with(needs, async move |tx| {
-        let mut is_repeat = true;
-        let first_time = async |tx: &mut crate::hub::store::Tx| {
+        let mut stored_at = None;
+        let first_time = async |tx: &mut Tx| {
             allowance?;
             if let (Some(task), Some(config)) = (task, &push) {
                 push::check_room(tx, task, config).await?;
@@ -139,14 +138,14 @@ async fn store(
             if let Some(config) = push {
                 push::add(tx, task.unwrap_or(id), config).await?;
             }
-            is_repeat = false;
+            stored_at = Some(tx.now);
             Ok(id)
         };
         let id = repeat::once(tx, key, first_time).await?;
-        Ok((id, is_repeat))
+        Ok((id, stored_at))
     });
     stored.await.map_err(|error| match error.code {
-        crate::protocol::Code::TaskEnded => {
+        Code::TaskEnded => {
             A2AError::unsupported_operation(format!("{error} Send a new message in the same context.")).into()
         }
         _ => error.into(),

@@ -2,6 +2,8 @@
 //!
 //! Both come from the same stored rows, so every reader on every hub sees the same events in the same order.
 
+use std::time::UNIX_EPOCH;
+
 use a2a::{
     Artifact, Message, Part, Role, StreamResponse, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus,
     TaskStatusUpdateEvent,
@@ -55,7 +57,7 @@ enum Step {
 }
 
 fn status(state: State, message: Option<Message>, at: Time) -> TaskStatus {
-    TaskStatus { state: task_state(state), message, timestamp: at.to_string().parse().ok() }
+    TaskStatus { state: task_state(state), message, timestamp: Some((UNIX_EPOCH + at.since(Time::ZERO)).into()) }
 }
 
 impl Timeline {
@@ -107,10 +109,11 @@ impl Timeline {
     pub async fn catch_up_by_step(&mut self, hub: &Hub) -> Result<Vec<(LetterId, Vec<StreamResponse>)>> {
         let mut reader = hub.store.read().await?;
         let mut letters = Vec::from_iter((self.through < self.letter.id).then(|| self.letter.clone()));
-        // Followups first: one that slips in between is only a `working` that the next report overtakes.
-        letters.extend(reader.followups_after(self.letter.id, self.through).await?);
+        // Both reads stop at the same id, or a row that came between them could be skipped for good.
+        let span = (self.through, reader.last_id().await?);
+        letters.extend(reader.followups_in(self.letter.id, span).await?);
         let (contents, reports) =
-            (reader.contents(&letters).await?, reader.task_reports_after(self.letter.id, self.through).await?);
+            (reader.contents(&letters).await?, reader.task_reports_in(self.letter.id, span).await?);
         let said = letters
             .into_iter()
             .zip(contents)

@@ -74,6 +74,9 @@ pub struct InwardFilter {
     pub since: Time,
 }
 
+/// The ids after the first, up to the second.
+type Span = (LetterId, LetterId);
+
 impl Reader {
     /// When each matching task's status last changed, and its id; newest first.
     pub async fn inward_tasks(&mut self, filter: &InwardFilter) -> Result<Vec<(Time, LetterId)>> {
@@ -89,16 +92,26 @@ impl Reader {
         Ok(tasks)
     }
 
-    pub async fn followups_after(&mut self, task: LetterId, after: LetterId) -> Result<Vec<Letter>> {
-        self.db
-            .all("SELECT * FROM letters WHERE reply_to = ?1 AND id > ?2 AND kind = 'followup'", params![task, after])
-            .await
+    /// Every letter and report up to this id has been committed.
+    pub async fn last_id(&mut self) -> Result<LetterId> {
+        Ok(self.db.first("SELECT last_id FROM head", &[]).await?.unwrap_or_default())
+    }
+
+    pub async fn followups_in(&mut self, task: LetterId, (after, through): Span) -> Result<Vec<Letter>> {
+        let sql = "SELECT * FROM letters WHERE reply_to = ?1 AND id > ?2 AND id <= ?3 AND kind = 'followup'";
+        self.db.all(sql, params![task, after, through]).await
     }
 
     /// Leaves out late ones, which came after the task had ended.
-    pub async fn task_reports_after(&mut self, task: LetterId, after: LetterId) -> Result<Vec<Report>> {
+    pub async fn task_reports_in(&mut self, task: LetterId, (after, through): Span) -> Result<Vec<Report>> {
+        let sql = "SELECT * FROM reports WHERE task = ?1 AND id > ?2 AND id <= ?3 AND late = 0";
+        self.db.all(sql, params![task, after, through]).await
+    }
+
+    /// Not a late one.
+    pub async fn last_task_report(&mut self, task: LetterId) -> Result<Option<LetterId>> {
         self.db
-            .all("SELECT * FROM reports WHERE task = ?1 AND id > ?2 AND late = 0 ORDER BY id", params![task, after])
+            .first("SELECT id FROM reports WHERE task = ?1 AND late = 0 ORDER BY id DESC LIMIT 1", params![task])
             .await
     }
 
