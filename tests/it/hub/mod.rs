@@ -1,5 +1,6 @@
 //! The hub's HTTP API. With `KIZUNA_TEST_POSTGRES` set, the same tests run on PostgreSQL.
 
+mod a2a;
 mod audit;
 mod backup;
 mod conversations;
