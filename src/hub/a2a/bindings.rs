@@ -68,9 +68,9 @@ pub async fn answer(
     let mut binding = if rest.is_empty() { Binding::JsonRpc(Value::Null) } else { Binding::Rest { media_type } };
 
     let answered = async {
-        let caller_id = match &caller.role {
-            Role::Agent(agent) => agent.id.clone(),
-            Role::Admin => AgentId::ADMIN.into(),
+        let (caller_id, token) = match &caller.role {
+            Role::Agent(agent) => (agent.id.clone(), Some(agent.token)),
+            Role::Admin => (AgentId::ADMIN.into(), None),
             Role::Anonymous => {
                 return Err(Code::Unauthorized
                     .because("This needs an agent's token, as `Authorization: Bearer TOKEN`.")
@@ -93,7 +93,8 @@ pub async fn answer(
             Some(agent) => agent,
             None => find_agent(&hub, &id).await?,
         };
-        operations::run(Call { agent, hub, caller: caller_id, within: caller.within }, &method, &params, sent).await
+        operations::run(Call { agent, hub, caller: caller_id, token, within: caller.within }, &method, &params, sent)
+            .await
     };
     match answered.await {
         Ok(Answer::One(result)) => binding.respond(200, binding.wrap(&result)),

@@ -26,9 +26,12 @@ const CONTENTS: [&str; 4] = ["text", "raw", "url", "data"];
 /// `name` says where the JSON was, for an error.
 pub fn read<T: DeserializeOwned>(name: &str, mut json: Value) -> Result<T> {
     normalise(&mut json).map_err(|problem| Error::invalid(name, problem))?;
-    serde_path_to_error::deserialize(json).map_err(|error| match error.path().to_string() {
-        path if path == "." => Error::invalid(name, error.inner()),
-        path => Error::invalid(&format!("{name}.{path}"), error.inner()),
+    // Tracking the path slows parsing, so only a failure pays for it.
+    T::deserialize(&json).or_else(|_| serde_path_to_error::deserialize(&json)).map_err(|error| {
+        match error.path().to_string() {
+            path if path == "." => Error::invalid(name, error.inner()),
+            path => Error::invalid(&format!("{name}.{path}"), error.inner()),
+        }
     })
 }
 

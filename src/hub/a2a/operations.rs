@@ -27,7 +27,7 @@ use crate::{
         store::{Agent, InwardFilter, InwardTask},
     },
     protocol::{
-        AgentId, Code, LetterId, Time, cut, from_json,
+        AgentId, Code, Digest, LetterId, Time, cut, from_json,
         letter::{RawJson, State, raw_json},
         limits,
     },
@@ -38,6 +38,8 @@ use crate::{
 pub struct Call {
     pub hub: Arc<Hub>,
     pub caller: AgentId,
+    /// None for the admin.
+    pub token: Option<Digest>,
     pub agent: Arc<Agent>,
     pub within: Option<LetterId>,
 }
@@ -114,7 +116,7 @@ impl Call {
     async fn get(&self, request: GetTaskRequest) -> Outcome<Task> {
         let (history, mut timeline) = (history_length(request.history_length)?, self.current_task(&request.id).await?);
         self.mark_read(&mut timeline);
-        Ok(timeline.task(history))
+        Ok(timeline.into_task(history))
     }
 
     async fn list(&self, request: ListTasksRequest) -> Outcome<ListTasksResponse> {
@@ -149,13 +151,13 @@ impl Call {
         let (mut tasks, mut bytes) = (Vec::new(), 0);
         for (_, id) in rest.iter().take(page_size as usize) {
             let timeline = self.current_task(&id.to_string()).await?;
-            let task = timeline.task(history);
+            bytes += timeline.bytes;
+            let task = timeline.into_task(history);
             tasks.push(if request.include_artifacts == Some(true) {
-                Task { artifacts: Some(task.artifacts.clone().unwrap_or_default()), ..task }
+                Task { artifacts: Some(task.artifacts.unwrap_or_default()), ..task }
             } else {
                 Task { artifacts: None, ..task }
             });
-            bytes += timeline.bytes;
             if bytes > limits::PAGE_BYTES {
                 break;
             }
@@ -179,7 +181,7 @@ impl Call {
             canceled => canceled?,
         };
         timeline.catch_up(&self.hub).await?;
-        Ok(timeline.task(usize::MAX))
+        Ok(timeline.into_task(usize::MAX))
     }
 
     async fn subscribe(self, request: SubscribeToTaskRequest) -> Outcome<Answer> {
@@ -194,6 +196,11 @@ impl Call {
 
     /// A place among the caller's waits, which are limited.
     pub async fn wait(&self) -> Outcome<Wait<'_>> {
+        // A wait checks the token only while it is parked, and a stream lives on between its waits.
+        let caller = self.hub.store.agent(&self.caller).await?;
+        if caller.filter(|caller| caller.has_working_token()).map(|caller| caller.token) != self.token {
+            return Err(Code::Unauthorized.because("This token no longer works.").into());
+        }
         let bell_of = if self.caller.is_agent() { &self.caller } else { &self.agent.id };
         Ok(Wait::on(&self.hub, bell_of, &self.caller, Some(limits::WAIT_SECONDS)).await?.without_end())
     }
@@ -210,7 +217,7 @@ impl Call {
 
     /// The task as it stands, and then its events until it is in a state that `closes` the stream.
     pub fn stream(self, timeline: Timeline, history: usize, closes: fn(State) -> bool) -> Answer {
-        let opening = StreamResponse::Task(timeline.task(history));
+        let opening = StreamResponse::Task(timeline.clone().into_task(history));
         let following = stream::unfold(Some((self, timeline)), move |state| async move {
             let (call, mut timeline) = state?;
             // Only now has the client taken the events before.

@@ -1,12 +1,14 @@
 //! Reading a request in either binding, as the same method and parameters.
 
-use std::collections::HashMap;
-
 use a2a::A2AError;
 use http::{Method, request::Parts};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Map, Value};
 
-use super::fault::{Outcome, invalid};
+use super::fault::Outcome;
 use crate::protocol::{
     Code, cut, from_json,
     letter::{RawJson, raw_json},
@@ -30,11 +32,22 @@ pub fn check_version(head: &Parts) -> Outcome<()> {
     }
 }
 
-fn parse_object(body: &[u8]) -> Outcome<HashMap<String, RawJson>> {
-    from_json(body).map_err(|_| match from_json::<RawJson>(body) {
+fn parse_object<T: DeserializeOwned>(body: &[u8]) -> Outcome<T> {
+    // Serde would also read a struct from an array.
+    let object = from_json(body).ok().filter(|_| body.trim_ascii_end().ends_with(b"}"));
+    object.ok_or_else(|| match from_json::<IgnoredAny>(body) {
         Ok(_) => A2AError::invalid_request("the request must be one JSON object").into(),
         Err(error) => A2AError::parse_error(error.message).into(),
     })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Envelope {
+    jsonrpc: Value,
+    id: Value,
+    method: Value,
+    params: Option<RawJson>,
 }
 
 pub fn read_json_rpc(head: &Parts, body: &[u8], request_id: &mut Value) -> Outcome<(String, RawJson)> {
@@ -43,19 +56,14 @@ pub fn read_json_rpc(head: &Parts, body: &[u8], request_id: &mut Value) -> Outco
             .because("JSON-RPC takes POST. The agent's card is at .well-known/agent-card.json below this URL.")
             .into());
     }
-    let mut members = parse_object(body)?;
-    let member = |name: &str| {
-        members.get(name).and_then(|raw| serde_json::from_str::<Value>(raw.get()).ok()).unwrap_or_default()
-    };
-    let (id, method) = (member("id"), member("method"));
+    let Envelope { jsonrpc, id, method, params } = parse_object(body)?;
     let has_id = id.is_string() || id.is_number();
     *request_id = if has_id { id } else { Value::Null };
-    match method.as_str().filter(|_| has_id && member("jsonrpc") == "2.0") {
-        Some(method) => Ok((
-            method.to_owned(),
-            members.remove("params").filter(|params| params.get() != "null").map_or_else(|| from_json(b"{}"), Ok)?,
-        )),
-        None => Err(A2AError::invalid_request("a request needs \"jsonrpc\": \"2.0\", an id and a method").into()),
+    match method {
+        Value::String(method) if has_id && jsonrpc == "2.0" => {
+            Ok((method, params.unwrap_or_else(|| raw_json(&Map::new()))))
+        }
+        _ => Err(A2AError::invalid_request("a request needs \"jsonrpc\": \"2.0\", an id and a method").into()),
     }
 }
 
@@ -91,18 +99,12 @@ pub fn read_rest(head: &Parts, path: &str, body: &[u8]) -> Outcome<(String, RawJ
         }
     };
     let has_body = !body.trim_ascii().is_empty();
-    if has_body {
-        parse_object(body)?;
-    }
     // A message must stay as it was written.
     if from_path.is_empty() && has_body {
-        return Ok((method.to_owned(), from_json(body)?));
+        return Ok((method.to_owned(), parse_object(body)?));
     }
-    let mut params: Map<String, Value> = if has_body {
-        from_json(body).map_err(|error| invalid("the body", error))?
-    } else {
-        query(head).map(|(name, value)| (name, value.into())).collect()
-    };
+    let mut params: Map<String, Value> =
+        if has_body { parse_object(body)? } else { query(head).map(|(name, value)| (name, value.into())).collect() };
     params.remove("task_id");
     params.extend(from_path.iter().map(|(name, value)| ((*name).to_owned(), Value::from(*value))));
     Ok((method.to_owned(), raw_json(&params)))

@@ -81,7 +81,7 @@ pub async fn send(call: Call, params: &RawValue, sent: Sent, streams: bool) -> O
     call.mark_read(&mut timeline);
     Ok(one(match timeline.bare_message.take().filter(|_| task_id.is_none()) {
         Some(message) => SendMessageResponse::Message(message),
-        None => SendMessageResponse::Task(timeline.task(history)),
+        None => SendMessageResponse::Task(timeline.into_task(history)),
     }))
 }
 

@@ -34,6 +34,7 @@ pub fn task_state(state: State) -> TaskState {
     }
 }
 
+#[derive(Clone)]
 pub struct Timeline {
     pub letter: Letter,
     pub context: String,
@@ -88,14 +89,14 @@ impl Timeline {
     }
 
     /// With the last `history` messages.
-    pub fn task(&self, history: usize) -> Task {
+    pub fn into_task(mut self, history: usize) -> Task {
+        self.history.drain(..self.history.len().saturating_sub(history));
         Task {
             id: self.letter.id.to_string(),
-            context_id: self.context.clone(),
-            status: self.status.clone(),
-            artifacts: Some(self.artifacts.clone()).filter(|artifacts| !artifacts.is_empty()),
-            history: Some(self.history[self.history.len().saturating_sub(history)..].to_vec())
-                .filter(|messages| !messages.is_empty()),
+            context_id: self.context,
+            status: self.status,
+            artifacts: Some(self.artifacts).filter(|artifacts| !artifacts.is_empty()),
+            history: Some(self.history).filter(|messages| !messages.is_empty()),
             metadata: None,
         }
     }

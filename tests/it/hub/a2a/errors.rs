@@ -98,7 +98,7 @@ async fn a_bad_request_is_refused_and_stores_nothing(binding: Binding) {
     client.refused("message/send", saying("Hi", json!({})), NO_METHOD).await;
     client.refused("GetExtendedAgentCard", json!({}), UNSUPPORTED).await;
     binding.refused(client.raw("{").await, PARSE_ERROR);
-    binding.refused(client.raw("[]").await, INVALID_REQUEST);
+    binding.refused(client.raw(r#"["2.0",7,"ListTasks"]"#).await, INVALID_REQUEST);
     assert_eq!(reviewer.mail("").await, json!([]));
 }
 

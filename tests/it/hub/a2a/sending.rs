@@ -28,6 +28,13 @@ async fn a_send_blocks_until_its_task_is_interrupted_or_ends(binding: Binding) {
     until("what was returned counts as read", async || client.api.mail("").await.list().is_empty().then_some(())).await;
 }
 
+async fn the_admin_can_be_the_caller(binding: Binding) {
+    let (hub, _, reviewer) = calling(binding).await;
+    let admin = Client::new(binding, &hub.admin, &reviewer);
+    let answer = async { tell(&reviewer, &next_letter(&reviewer).await, "completed", "Fine").await };
+    assert_eq!(gist(&woken(&hub, admin.send(saying("Review", json!({}))), answer).await), COMPLETED);
+}
+
 async fn return_immediately_gives_the_task_as_it_is_stored(binding: Binding) {
     let (_hub, client, _) = calling(binding).await;
     let task = client.send(at_once(saying("Review", json!({})))).await["task"].take();
@@ -171,6 +178,7 @@ async fn the_task_of_an_agent_that_left_has_failed_and_can_still_be_read(binding
 
 on_both_bindings!(
     a_send_blocks_until_its_task_is_interrupted_or_ends,
+    the_admin_can_be_the_caller,
     return_immediately_gives_the_task_as_it_is_stored,
     the_message_reaches_the_agent_untouched,
     every_spelling_of_protojson_is_read,
