@@ -3,6 +3,7 @@
 //! Each system is started here, on loopback, with every write synced to disk. The load comes from this
 //! one thread, on the same machine.
 
+mod a2a;
 mod agents;
 mod letterbox;
 mod measure;
@@ -20,7 +21,7 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 
 type Scenario = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 
-const SCENARIOS: [Scenario; 11] = [
+const SCENARIOS: [Scenario; 12] = [
     ("disk", || measure::disk().boxed_local()),
     ("accept", || throughput::accept().boxed_local()),
     ("cycle", || throughput::cycle().boxed_local()),
@@ -28,6 +29,7 @@ const SCENARIOS: [Scenario; 11] = [
     ("mcp", || agents::mcp().boxed_local()),
     ("sizes", || agents::sizes().boxed_local()),
     ("box", || letterbox::run().boxed_local()),
+    ("a2a", || a2a::run().boxed_local()),
     ("webhooks", || webhooks::run().boxed_local()),
     ("waits", || waits::run().boxed_local()),
     ("postgres", || postgres::run().boxed_local()),

@@ -77,15 +77,15 @@ impl Receipts for Kizuna {
 }
 
 /// A peer's process, in a folder of its own.
-struct Server {
-    url: String,
+pub struct Server {
+    pub url: String,
     _process: Child,
     _machine: Sandbox,
 }
 
 impl Server {
     /// `PORT` in an argument stands for its port.
-    async fn start(program: &str, args: &[&str]) -> Server {
+    pub async fn start(program: &str, args: &[&str]) -> Server {
         let (machine, port) = (Sandbox::new(), free_port());
         let mut command = machine.program(program);
         command

@@ -26,7 +26,7 @@ const CONFIG_BYTES: usize = 16 << 10;
 /// Gives the config with an id.
 pub async fn check(call: &Call, config: Config) -> Outcome<Config> {
     let is_guest = call.hub.store.agent(&call.caller).await?.is_some_and(|caller| caller.guest);
-    reach::check_url(&config.url, is_guest, &call.hub.store.settings().webhook_allowlist)?;
+    reach::check_url("url", &config.url, is_guest, &call.hub.store.settings().webhook_allowlist)?;
     limits::check_bytes("the config", &to_json(&config), CONFIG_BYTES)?;
     limits::check_chars("id", config.id.as_deref().unwrap_or_default(), limits::KEY_CHARS)?;
     if config.id.as_ref().is_some_and(|id| id.contains('/')) {

@@ -73,10 +73,9 @@ pub(super) async fn apply(tx: &mut Tx, agent: &mut Agent, patch: AgentPatch) -> 
     }
     if let Some(url) = patch.webhook_url {
         agent.webhook_url = Some(url.trim().to_owned()).filter(|url| !url.is_empty());
-        agent
-            .webhook_url
-            .iter()
-            .try_for_each(|url| reach::check_url(url, agent.guest, &tx.settings.webhook_allowlist).map(drop))?;
+        agent.webhook_url.iter().try_for_each(|url| {
+            reach::check_url("webhook_url", url, agent.guest, &tx.settings.webhook_allowlist).map(drop)
+        })?;
     }
     if let Some(card) = patch.agent_card {
         agent.card = check_card(&card)?;

@@ -40,7 +40,11 @@ pub async fn enroll_token(tx: &mut Tx, token: Digest, draft: Draft, ttl: Duratio
     draft.agent_id.as_deref().map(super::joining::check_id).transpose()?;
     draft.name.as_deref().map(names::check_name).transpose()?;
     draft.capability_tags.as_deref().map(names::check_tags).transpose()?;
-    draft.webhook_url.as_deref().map(|url| reach::check_url(url, guest, &tx.settings.webhook_allowlist)).transpose()?;
+    draft
+        .webhook_url
+        .as_deref()
+        .map(|url| reach::check_url("webhook_url", url, guest, &tx.settings.webhook_allowlist))
+        .transpose()?;
     limits::check_chars("capabilities", draft.capabilities.as_deref().unwrap_or_default(), limits::CAPABILITIES_CHARS)?;
     issue(tx, Invite { guest, draft: Some(Json(draft)), ..single_use(tx, token, ttl) }).await
 }

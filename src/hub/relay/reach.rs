@@ -41,12 +41,12 @@ pub fn check_address(address: IpAddr, guest: bool, allowlist: &[String]) -> Resu
 }
 
 /// Checks a webhook's URL. A host name is checked only when it is dialled, since its address can change.
-pub fn check_url(text: &str, guest: bool, allowlist: &[String]) -> Result<Url> {
-    limits::check_chars("webhook_url", text, limits::URL_CHARS)?;
+pub fn check_url(field: &str, text: &str, guest: bool, allowlist: &[String]) -> Result<Url> {
+    limits::check_chars(field, text, limits::URL_CHARS)?;
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or_else(|| Error::invalid("webhook_url", "must be an http or https URL"))?;
+    let url = url.ok_or_else(|| Error::invalid(field, "must be an http or https URL"))?;
     if let Some(address) = net::literal_address(&url) {
-        check_address(address, guest, allowlist).map_err(|problem| Error::invalid("webhook_url", problem))?;
+        check_address(address, guest, allowlist).map_err(|problem| Error::invalid(field, problem))?;
     }
     Ok(url)
 }

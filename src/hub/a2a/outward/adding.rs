@@ -51,7 +51,7 @@ struct Skill {
 
 /// Adds an outside agent to the directory, as its card describes it.
 pub async fn add(State(hub): App, _: Admin, Body(input): Body<OutsideIn>) -> Result<Created<AgentView>> {
-    let url = reach::check_url(input.a2a_url.trim(), false, &[])?;
+    let url = reach::check_url("a2a_url", input.a2a_url.trim(), false, &[])?;
     let authorization = input
         .credentials
         .filter(|given| !given.is_empty())
