@@ -118,14 +118,8 @@ struct Wiring {
 
 impl Wiring {
     /// Our MCP server, under `parent`. Members of it that are not named here are the user's, and stay.
-    fn server(&self, file: &Path, parent: &[&str], members: Value) -> Edit {
-        Edit {
-            file: file.to_owned(),
-            change: Change::JsonServer {
-                path: parent.iter().chain(&["kizuna"]).map(ToString::to_string).collect(),
-                members,
-            },
-        }
+    fn server(&self, file: &Path, parent: &[&'static str], members: Value) -> Edit {
+        Edit { file: file.to_owned(), change: Change::JsonServer { path: [parent, &["kizuna"]].concat(), members } }
     }
 
     /// For a host that is not started from the user's shell, and so has none of its variables.

@@ -46,7 +46,9 @@ impl Rewrite {
             return Ok(());
         }
         // A link into someone's dotfiles stays a link, and the file keeps its permissions.
-        let (real, is_link) = (self.file.canonicalize().unwrap_or_else(|_| self.file.clone()), self.file.is_symlink());
+        let link = self.file.read_link().map(|target| files::folder_of(&self.file).join(target));
+        let is_link = link.is_ok();
+        let real = self.file.canonicalize().or(link).unwrap_or_else(|_| self.file.clone());
         let text = match &*self.after {
             "" if !is_link => {
                 return std::fs::remove_file(&real).with_context(|| format!("cannot remove {}", real.display()));
@@ -96,7 +98,7 @@ impl Host {
                     if remove { change.removed_from(&rewrite.after)? } else { change.added_to(&rewrite.after)? };
                 anyhow::Ok(())
             };
-            apply().with_context(|| format!("{} was left as it is, since it cannot be understood", file.display()))?;
+            apply().with_context(|| format!("{} was left as it is", file.display()))?;
         }
         Ok(rewrites)
     }
