@@ -4,11 +4,14 @@ use super::{
     Conversation, Identity, Session,
     home::{AgentFile, Holder},
 };
-use crate::protocol::{Code, Result};
+use crate::protocol::Result;
 
 impl Session {
     /// The agent that the conversation's MCP server acts as. With `may_adopt`, also the one that its first call would take.
     pub async fn identity_for_hook(&self, conversation: &Conversation, may_adopt: bool) -> Result<Option<Identity>> {
+        if self.pinned.is_some() || self.identity_by_given_token()?.is_some() {
+            return self.find(conversation).await;
+        }
         let home = self.home()?;
         let mut agents = home.agents()?;
         agents.retain(|file| file.agent.agent_id.is_some());
@@ -23,10 +26,7 @@ impl Session {
             file.touch();
             return self.identity_of(file).await.map(Some);
         }
-        match if may_adopt { self.find(conversation).await } else { Ok(None) } {
-            Err(error) if error.code == Code::NotJoined => Ok(None),
-            found => found,
-        }
+        if may_adopt { self.find(conversation).await } else { Ok(None) }
     }
 
     /// Ends the conversation's hold. If it is resumed, it is the same agent again, unless another has taken that.

@@ -18,11 +18,12 @@ use super::{
 };
 use crate::{
     agent::{Session, home::Home},
+    files,
     hosts::{
         HOSTS, Host,
         hook::{self, Said},
     },
-    protocol::{from_json, time::parse_span},
+    protocol::time::parse_span,
 };
 
 #[derive(Args)]
@@ -110,9 +111,11 @@ impl Hook {
             None if std::io::stdin().is_terminal() => {}
             None => drop(std::io::stdin().read_to_end(&mut input)),
         }
+        // An event that cannot be read is not guessed at.
+        let Ok(input) = event_in(&input) else { return Ok(ExitCode::SUCCESS) };
         let session =
             Session::new(self.home.map_or_else(Home::locate, |path| Ok(Home(path))).map_err(Into::into), act_as);
-        let hook = hook::Hook::new(self.host, session, &from_json(&input).unwrap_or_default());
+        let hook = hook::Hook::new(self.host, session, &input);
         // A host shows a failing hook to its user on every turn, so none ever fails.
         match on_one_thread(async { if self.wait { hook.wait().await } else { Ok(hook.check().await) } }) {
             Ok(Said::Json(output)) => print(&output.to_string())?,
@@ -123,6 +126,13 @@ impl Hook {
             Ok(Said::Nothing) | Err(_) => {}
         }
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn event_in(input: &[u8]) -> Result<Value> {
+    match files::decode(input)?.trim() {
+        "" => Ok(Value::Null),
+        text => Ok(serde_json::from_str(text)?),
     }
 }
 

@@ -1,4 +1,6 @@
 //! Codex. A detached waiter wakes it with `codex queue`.
+//!
+//! Its daemon runs the hooks of every terminal, and ends a thread a minute after its terminal has closed.
 
 use std::{process::Stdio, time::Duration};
 
@@ -37,9 +39,10 @@ pub const HOST: Host = Host {
         "Codex runs new hooks only once you trust them: start it, and accept Kizuna's when it asks, or under /hooks.",
     ],
     events: &claude_code::EVENTS,
-    is_headless: |command| command.iter().any(|word| word == "exec"),
+    is_headless: |command| command.iter().any(|word| ["exec", "e", "review"].contains(&&**word)),
     shares_process: true,
     idle_wake: IdleWake::FromHook(|thread, text| Box::pin(queue(thread, text))),
+    can_be_woken: || which::which(HOST.program).is_ok(),
     ..USUAL
 };
 
@@ -55,7 +58,7 @@ fn edits(wiring: &Wiring) -> Result<Vec<Edit>> {
 }
 
 async fn queue(thread: &str, text: &str) -> Result<()> {
-    let output = tokio::process::Command::new("codex")
+    let output = tokio::process::Command::new(which::which(HOST.program)?)
         .args(["queue", &format!("--thread={thread}"), "--message", text])
         .stdin(Stdio::null())
         .output()

@@ -57,6 +57,8 @@ pub struct Host {
     /// One process serves many conversations, so only their ids tell them apart.
     shares_process: bool,
     idle_wake: IdleWake,
+    /// Whether what its idle wake needs is there.
+    can_be_woken: fn() -> bool,
 }
 
 /// Starts a turn in a conversation, given its id and the text.
@@ -88,6 +90,7 @@ const USUAL: Host = Host {
     is_headless: |_| false,
     shares_process: false,
     idle_wake: IdleWake::None,
+    can_be_woken: || true,
 };
 
 impl Host {

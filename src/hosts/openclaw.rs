@@ -10,6 +10,7 @@ use super::{
     edit::{Edit, read_lenient_json},
     folder_from,
 };
+use crate::os::variable;
 
 const CONFIG: &str = "openclaw.json";
 
@@ -26,6 +27,7 @@ pub const HOST: Host = Host {
         "For mail to wake it, set hooks.enabled to true and hooks.token to a secret in openclaw.json, and restart the gateway.",
     ],
     idle_wake: IdleWake::FromServer(|_, text| Box::pin(wake(text))),
+    can_be_woken: || gateway().is_ok(),
     ..USUAL
 };
 
@@ -37,29 +39,23 @@ fn edits(wiring: &Wiring) -> Result<Vec<Edit>> {
     )])
 }
 
-async fn wake(text: &str) -> Result<()> {
+/// The URL that wakes it, and the token for that.
+fn gateway() -> Result<(String, String)> {
     let config = read_lenient_json(&(HOST.folder)()?.join(CONFIG))?;
     let hooks = &config["hooks"];
-    let token = hooks["token"]
-        .as_str()
-        .filter(|_| hooks["enabled"] == true)
-        .context("hooks.enabled and hooks.token are not set in openclaw.json")?;
-    let (port, path) = (
-        config["gateway"]["port"].as_u64().unwrap_or(18_789),
-        hooks["path"].as_str().unwrap_or("hooks").trim_matches('/'),
-    );
-    let request = crate::net::client(false)
-        .no_proxy()
-        .timeout(Duration::from_secs(10))
-        .build()?
-        .post(format!("http://127.0.0.1:{port}/{path}/wake"));
-    let body = json!({ "text": text, "mode": "now" }).to_string();
-    request
-        .bearer_auth(token)
-        .header("content-type", "application/json")
-        .body(body)
-        .send()
-        .await?
-        .error_for_status()?;
+    let token = hooks["token"].as_str().filter(|_| hooks["enabled"] == true).and_then(|token| {
+        let name = token.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        name.map_or(Some(token.to_owned()), variable)
+    });
+    let port = config["gateway"]["port"].as_u64().unwrap_or(18_789);
+    let path = hooks["path"].as_str().unwrap_or("hooks").trim_matches('/');
+    Ok((format!("http://127.0.0.1:{port}/{path}/wake"), token.context("its hooks are off")?))
+}
+
+async fn wake(text: &str) -> Result<()> {
+    let (url, token) = gateway()?;
+    let client = crate::net::client(false).no_proxy().timeout(Duration::from_secs(10)).build()?;
+    let request = client.post(url).bearer_auth(token).header("content-type", "application/json");
+    request.body(json!({ "text": text, "mode": "now" }).to_string()).send().await?.error_for_status()?;
     Ok(())
 }

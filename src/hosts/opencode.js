@@ -23,20 +23,27 @@ function hook(folder, event, ...options) {
   });
 }
 
-/** @param {{ client: any, directory: string }} host */
+/** @param {{ client: { session: { promptAsync(request: object): Promise<unknown> } }, directory: string }} host */
 export const Kizuna = async ({ client, directory }) => {
-  // Sessions share one MCP server, and so one agent. Mail goes to the session that last used it.
-  /** @type {string | undefined} */
-  let user;
-  /** @type {string | undefined} */
-  let latest;
+  // Sessions share one MCP server, and so one agent. Mail goes to the session that last used it, or else last ran.
+  let user = "";
+  let latest = "";
+  const subagents = new Set();
+  /** Each session's agent and model, so that a wake does not take it out of plan mode. */
+  const modes = new Map();
+
+  /** @param {string} id */
+  const getsMail = (id) => !subagents.has(id) && (user || id) === id;
 
   /** @param {string} text */
-  const prompt = (text) =>
-    client.session.promptAsync({ path: { id: user ?? latest }, body: { parts: [{ type: "text", text }] } });
+  const prompt = (text) => {
+    const id = user || latest;
+    return client.session.promptAsync({ path: { id }, body: { ...modes.get(id), parts: [{ type: "text", text }] } });
+  };
 
   /** @param {string} name @param {Record<string, string>} [more] */
-  const ask = async (name, more) => JSON.parse((await hook(directory, { hook_event_name: name, ...more })).stdout || "{}");
+  const ask = async (name, more) =>
+    JSON.parse((await hook(directory, { hook_event_name: name, ...more })).stdout || "{}");
 
   const endTurn = async () => {
     const { reason } = await ask("Stop");
@@ -46,23 +53,30 @@ export const Kizuna = async ({ client, directory }) => {
   };
 
   return {
-    /** @param {{ event: { type: string, properties: { sessionID: string } } }} input */
-    event: async ({ event }) => {
-      if (event.type !== "session.idle" || (user && user !== event.properties.sessionID)) return;
-      latest = event.properties.sessionID;
+    /** @param {{ event: { type: string, properties: { sessionID: string, info: Record<string, string> } } }} input */
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.created" && properties.info.parentID) subagents.add(properties.info.id);
+      if (type !== "session.idle" || !getsMail(properties.sessionID)) return;
+      latest = properties.sessionID;
       endTurn().catch(() => {});
     },
-    /** @param {unknown} _ @param {{ parts: { type: string, text?: string }[] }} message */
-    "chat.message": async (_, { parts }) => {
+    /**
+     * @param {{ sessionID: string }} input
+     * @param {{ message: { agent: string, model: object }, parts: { type: string, text?: string }[] }} output
+     */
+    "chat.message": async ({ sessionID }, { message: { agent, model }, parts }) => {
+      modes.set(sessionID, { agent, model });
+      if (!getsMail(sessionID)) return;
       const part = parts.find((part) => part.type === "text");
       const { hookSpecificOutput } = await ask("UserPromptSubmit", { prompt: part?.text ?? "" });
       if (part && hookSpecificOutput) part.text += `\n\n${hookSpecificOutput.additionalContext}`;
     },
     /** @param {{ tool: string, sessionID: string }} call @param {{ output?: unknown }} result */
-    "tool.execute.after": async (call, result) => {
+    "tool.execute.after": async ({ tool, sessionID }, result) => {
       // Kizuna's own results already show the unread count.
-      if (call.tool.startsWith("kizuna_")) user = call.sessionID;
-      else if (typeof result?.output === "string" && (user ?? call.sessionID) === call.sessionID) {
+      if (tool.startsWith("kizuna_")) {
+        if (!subagents.has(sessionID)) user = sessionID;
+      } else if (typeof result?.output === "string" && getsMail(sessionID)) {
         const { hookSpecificOutput } = await ask("PostToolUse");
         if (hookSpecificOutput) result.output += `\n\n${hookSpecificOutput.additionalContext}`;
       }

@@ -28,6 +28,11 @@ impl Process {
             .find(|process| !is_runner(process))
     }
 
+    /// One that ran a moment ago, and may have ended since.
+    pub fn known(id: u32) -> Process {
+        Process::with_id(id).unwrap_or(Process { id, parent: 0, command: Vec::new() })
+    }
+
     /// None if it has ended.
     #[cfg(any(target_os = "linux", target_os = "android"))]
     pub fn with_id(id: u32) -> Option<Process> {
