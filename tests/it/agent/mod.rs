@@ -2,12 +2,16 @@
 
 mod commands;
 mod conversations;
+mod hooks;
 mod identity;
 mod input;
 mod local_hub;
+mod over_http;
 mod reading;
 mod remote;
 mod schemas;
+mod setup;
+mod waiters;
 
 use crate::support::*;
 
