@@ -116,7 +116,9 @@ def test_a_token_reaches_server_and_hooks_and_an_open_task_gets_one_reminder(des
     if isinstance(host, Codex):
         host.open().close()
     host.headless(f"Join Kizuna as {LAZY}")
-    # A hook tells of the letter as the turn starts, and of the open task as it ends.
-    assert [step.tool for step in desk.model.steps] == ["inbox", None, "inbox", None]
-    assert "Please review." in desk.model.steps[1].request
-    assert "1 still needs an answer" in desk.model.steps[2].request
+    # Codex puts a hook's words before the prompt, so there the stand-in joins first.
+    steps = [step for step in desk.model.steps if step.tool != "join"]
+    assert [step.tool for step in steps] == ["inbox", None, "inbox", None]
+    assert "1 unread letter from" in desk.model.steps[0].request
+    assert "Please review." in steps[1].request
+    assert "1 still needs an answer" in steps[2].request
