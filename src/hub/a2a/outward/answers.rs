@@ -58,8 +58,11 @@ pub fn report_of(mut said: Value) -> (String, ReportIn) {
 
     // An artifact that was streamed comes in pieces of one text.
     let texts = artifacts.iter().map(|artifact| artifact.parts.iter().filter_map(Part::as_text).collect::<String>());
-    let mut texts: Vec<String> = [text_of(&words)].into_iter().chain(texts).filter(|text| !text.is_empty()).collect();
-    texts.dedup();
+    let mut texts: Vec<String> = texts.filter(|text| !text.is_empty()).collect();
+    let status_text = text_of(&words);
+    if !status_text.is_empty() && !texts.contains(&status_text) {
+        texts.insert(0, status_text);
+    }
     let mut result =
         match (artifacts.iter().flat_map(|artifact| &artifact.parts).all(is_text), words.iter().all(is_text)) {
             (true, true) => None,

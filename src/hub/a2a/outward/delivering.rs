@@ -47,6 +47,10 @@ pub async fn deliver(
         Kind::Task | Kind::Note => {
             Some(Operation::Send(message(&id, content, None, linked.and_then(|linked| linked.context)), &id))
         }
+        Kind::Followup if remote_id.is_none() => {
+            let reason = "The outside agent answered with no task that a followup could continue.";
+            return Ok(hub.attempt(AttemptOutcome::Http4xx, started, Some(reason.to_owned())));
+        }
         Kind::Followup => remote_id.map(|remote| {
             Operation::Send(message(&id, content, Some(remote), linked.and_then(|linked| linked.context)), &id)
         }),

@@ -100,7 +100,10 @@ fn understand(reply: Reply, endpoint: &Endpoint) -> Said {
         );
     }
     match if uses_json_rpc { json["result"].take() } else { json } {
-        result if result.is_object() && (200..300).contains(&reply.status) => Said::Result(result),
+        mut result if result.is_object() && (200..300).contains(&reply.status) => {
+            redact_parts(&mut result, false, endpoint);
+            Said::Result(result)
+        }
         _ => {
             Said::Trouble(Ok(Reply { body: redacted(&String::from_utf8_lossy(&reply.body), endpoint).into(), ..reply }))
         }
@@ -112,5 +115,17 @@ fn redacted(text: &str, endpoint: &Endpoint) -> String {
     match endpoint.authorization.as_deref().and_then(|value| value.split_whitespace().last()) {
         Some(secret) => text.replace(secret, "[credentials]"),
         None => text.to_owned(),
+    }
+}
+
+/// So may a task's own words. Ids and states are left alone, since a short secret could be a piece of one.
+fn redact_parts(json: &mut Value, in_parts: bool, endpoint: &Endpoint) {
+    match json {
+        Value::String(text) if in_parts => *text = redacted(text, endpoint),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_parts(item, in_parts, endpoint)),
+        Value::Object(members) => {
+            members.iter_mut().for_each(|(key, value)| redact_parts(value, in_parts || key == "parts", endpoint));
+        }
+        _ => {}
     }
 }

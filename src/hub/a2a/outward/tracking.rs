@@ -16,7 +16,7 @@ use crate::{
         relay::reports,
         store::{Agent, Letter, OutwardTask, Tx},
     },
-    protocol::{LetterId, Result, Time, from_json, letter::State, tasks::ReportIn, time::MINUTE},
+    protocol::{Code, LetterId, Result, Time, from_json, letter::State, tasks::ReportIn, time::MINUTE},
 };
 
 /// Notes that the agent has taken a letter of the task, and what it said to that.
@@ -73,11 +73,16 @@ async fn take_news(tx: &mut Tx, leased: OutwardTask, news: Option<(String, Repor
     let mut after = OutwardTask { unreported: None, ..leased.clone() };
     if let (Some((name, report)), Some(task)) = (news, tx.letter(leased.id).await?) {
         after.reported = name;
-        // A task that has had all the progress that it may have still gets its ending.
-        if let Err(fault) = reports::report(tx, &task.recipient, task.id, report).await
-            && fault.is_fault()
-        {
-            return Err(fault);
+        let question = (report.state == State::InputRequired).then(|| report.message.clone().unwrap_or_default());
+        match (reports::report(tx, &task.recipient, task.id, report).await, question) {
+            (Err(fault), _) if fault.is_fault() => return Err(fault),
+            // Progress past a task's limit can be left out, but nothing goes on after a question that nobody sees.
+            (Err(refusal), Some(question)) if refusal.code == Code::TaskConflict => {
+                let message = Some(format!("The outside agent asked more than this task has room for: {question}"));
+                let failure = ReportIn { state: State::Failed, message, result: None, suppress_reply: None };
+                reports::report(tx, &task.recipient, task.id, failure).await?;
+            }
+            _ => {}
         }
     }
     let state = tx.letter(leased.id).await?.and_then(|task| task.state).filter(|state| !state.is_final());

@@ -226,6 +226,9 @@ async fn credentials_are_never_shown_even_if_the_agent_quotes_them(binding: Bind
     let refused = coder.send("Oracle", "Rain?").await;
     oracle.asked("SendMessage").await.refuse(&quoting);
     assert_has(news(&coder).await["message"].str(), "[credentials] has expired");
+    coder.send("Oracle", "Hail?").await;
+    oracle.take(task("TASK_STATE_FAILED", &quoting)).await;
+    assert_eq!(news(&coder).await["message"], "Bearer [credentials] has expired");
     let troubled = coder.send("Oracle", "Snow?").await;
     oracle.asked("SendMessage").await.request.answer(Answer::Reply(401, quoting));
     assert_has(coder.task_when(&troubled, "attempt_count", 1).await["attempts"][0]["detail"].str(), "has expired");
@@ -249,7 +252,42 @@ async fn credentials_are_never_shown_even_if_the_agent_quotes_them(binding: Bind
     assert!(!hub.log().contains(SECRET));
 }
 
+async fn equal_artifacts_all_arrive(binding: Binding) {
+    let (_hub, coder, mut oracle) = with_oracle(binding).await;
+    coder.send("Oracle", "Test").await;
+    let mut done = task(COMPLETED, "FAIL");
+    let artifact = |(id, text)| json!({ "artifactId": id, "parts": [{ "text": text }] });
+    done["artifacts"] = json!([("1", "PASS"), ("2", "PASS"), ("3", "FAIL")].map(artifact));
+    oracle.take(done).await;
+    assert_eq!(news(&coder).await["message"], "PASS\n\nPASS\n\nFAIL");
+}
+
+async fn a_followup_that_has_no_task_to_continue_is_not_confirmed(binding: Binding) {
+    let (_hub, coder, mut oracle) = with_oracle(binding).await;
+    let id = coder.send("Oracle", "Rain?").await;
+    let asked = oracle.asked("SendMessage").await;
+    let added = coder.submit(followup(&id, "In Kyoto")).await;
+    asked.answer(json!({ "message": task(COMPLETED, "Yes")["status"]["message"] }));
+    assert_like(&news(&coder).await, json!({ "message": "Yes", "unread_followups": 1 }));
+    assert_ne!(coder.task(&added).await["status"], "delivered_confirmed");
+}
+
+async fn a_question_past_the_tasks_limit_fails_the_task(binding: Binding) {
+    let (hub, coder, mut oracle) = with_oracle(binding).await;
+    let id = coder.send("Oracle", "Rain?").await;
+    oracle.take(task(WORKING, "Looking")).await;
+    let poll = oracle.asked("GetTask").await;
+    hub.sql("UPDATE letters SET events = 1000").await.unwrap();
+    poll.answer(task(INPUT_REQUIRED, "Where?"));
+    let ending = news(&coder).await;
+    assert_like(&ending, json!({ "task_id": id, "state": "failed" }));
+    assert_has(ending["message"].str(), "Where?");
+}
+
 on_both_bindings!(
+    equal_artifacts_all_arrive,
+    a_followup_that_has_no_task_to_continue_is_not_confirmed,
+    a_question_past_the_tasks_limit_fails_the_task,
     questions_and_results_map_both_ways,
     every_kind_of_answer_becomes_a_report,
     a_cancel_is_passed_on,
