@@ -170,7 +170,7 @@ pub async fn serve(session: Session, mut identity: Identity, args: BoxArgs) -> R
         tasks: TaskTracker::new(),
     });
     let exec = args.exec.map(|line| command::Exec { line, timeout: args.exec_timeout });
-    let interrupted = worker::recover(&letterbox, exec.is_some()).await?;
+    let interrupted = worker::recover(&letterbox).await?;
 
     let mut duties = JoinSet::new();
     let (serving, router) = (letterbox.clone(), routes::router(letterbox.clone()));
@@ -183,6 +183,8 @@ pub async fn serve(session: Session, mut identity: Identity, args: BoxArgs) -> R
     duties.spawn(outbox::run(letterbox.clone()));
     if let Some(exec) = exec {
         duties.spawn(worker::run(letterbox.clone(), Arc::new(exec), args.exec_concurrency.into(), interrupted));
+    } else {
+        interrupted.into_iter().for_each(|id| drop(letterbox.tasks.spawn(worker::give_up(letterbox.clone(), id))));
     }
 
     files::write_json(&dir.0.join("address.json"), &Address { url: url.clone(), pid: std::process::id() })?;

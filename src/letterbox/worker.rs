@@ -23,14 +23,23 @@ use crate::{
 };
 
 /// Fails the tasks that a crash left half run. Gives those that had not begun, and can simply be claimed again.
-pub async fn recover(letterbox: &Letterbox, will_work: bool) -> Result<Vec<String>> {
+pub async fn recover(letterbox: &Letterbox) -> Result<Vec<String>> {
     const HALF_RUN: &str = "The worker stopped while it ran this task, which may be partly done. It was not run again.";
-    for stage in [Stage::Running].into_iter().chain((!will_work).then_some(Stage::Claiming)) {
-        for id in letterbox.spool.ids_at(stage).await? {
-            finish(letterbox, id, stage, Some(command::failed(HALF_RUN.to_owned()))).await?;
-        }
+    for id in letterbox.spool.ids_at(Stage::Running).await? {
+        finish(letterbox, id, Stage::Running, Some(command::failed(HALF_RUN.to_owned()))).await?;
     }
     letterbox.spool.ids_at(Stage::Claiming).await
+}
+
+/// For a box that no longer has a command. Only claiming such a task again tells whether it is ours to fail.
+pub async fn give_up(letterbox: Arc<Letterbox>, id: String) -> Result<()> {
+    const NOT_RUN: &str = "The worker stopped before it began this task, and is gone. It was not run.";
+    let Ok(task) = id.parse() else { return letterbox.spool.pass_over(id).await };
+    match letterbox.stopping.run_until_cancelled(claim(&letterbox, task)).await {
+        None => Ok(()),
+        Some(Ok(())) => finish(&letterbox, id, Stage::Claiming, Some(command::failed(NOT_RUN.to_owned()))).await,
+        Some(Err(_)) => letterbox.spool.pass_over(id).await,
+    }
 }
 
 /// Runs until the box stops.
@@ -91,16 +100,18 @@ async fn claim(letterbox: &Letterbox, task: LetterId) -> Result<()> {
     loop {
         let request = Request::new(Method::POST, &format!("/api/v1/tasks/{task}/claim"), &serde_json::Map::new());
         let claimed = async {
-            letterbox
-                .identity()
-                .await?
-                .client
-                .call::<ReportOut>(request.with_key(format!("{task}{}", letterbox.spool.id)))
-                .await
+            let client = &letterbox.identity().await?.client;
+            client.call::<ReportOut>(request.with_key(format!("{task}{}", letterbox.spool.id))).await?;
+            // That may be the first reply again, from before the task ended.
+            let view: TaskView = client.call(Request::get(&format!("/api/v1/tasks/{task}"), &())).await?;
+            match view.state.is_some_and(State::is_final) {
+                true => Err(Code::TaskEnded.because("It ended while it was being claimed.")),
+                false => Ok(()),
+            }
         };
         match claimed.await {
             Err(error) if may_pass(&error) => letterbox.back_off(failures).await,
-            answered => return answered.map(drop),
+            answered => return answered,
         }
         failures += 1;
     }

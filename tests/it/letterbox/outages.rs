@@ -142,3 +142,30 @@ async fn every_letter_shows_once_although_box_and_hub_are_killed() {
     sent.sort();
     assert_eq!(shown, sent);
 }
+
+#[tokio::test]
+async fn a_claim_whose_reply_is_lost_runs_nothing_that_has_ended_and_is_never_left_hanging() {
+    let exec = ["--exec", "echo $KIZUNA_TASK_ID >>runs"];
+    for is_cancelled in [true, false] {
+        let ((hub, coder, reviewer), machine) = (pair().await, Sandbox::new());
+        let proxy = Proxy::to(&hub.url).await;
+        write_config(&machine, &proxy.url, &reviewer, "");
+        let letterbox = Letterbox::start(&machine, &exec).await;
+        proxy.set(Fault::LoseReplyTo("/claim", Fault::Refuse.into()));
+        let task = coder.send("reviewer", "Hello").await;
+        proxy.until_reply_is_lost().await;
+        letterbox.end(nix::sys::signal::Signal::SIGKILL).await;
+        proxy.set(Fault::None);
+
+        if is_cancelled {
+            coder.act(&task, "cancel").await.is(200);
+            let _letterbox = Letterbox::start(&machine, &exec).await;
+            let next = coder.send("reviewer", "Next").await;
+            ended(&coder, &next).await;
+            assert_eq!(lines(&machine, "runs", 1).await, [next]);
+        } else {
+            let _without_a_command = Letterbox::start(&machine, &[]).await;
+            assert_has(ended(&coder, &task).await["report"]["message"].str(), "It was not run.");
+        }
+    }
+}
