@@ -33,6 +33,8 @@ pub const BROADCAST_BYTES: usize = 16 << 20;
 
 /// Reports and followups on one task. Its final report is always taken.
 pub const TASK_EVENTS: i64 = 1_000;
+/// Their size together, since an A2A client reads them as one.
+pub const TASK_EVENT_BYTES: i64 = 16 << 20;
 /// Tasks that were each sent while working on the one before.
 pub const CHAIN_DEPTH: i64 = 16;
 /// One long poll. A client that wants longer asks again.

@@ -159,26 +159,40 @@ pub async fn report(
     reported.await.map(Json)
 }
 
-pub async fn claim(State(hub): App, Me(me): Me, id: Id, Keyed(_, sent): Keyed<Empty>) -> Result<Accepted<ReportOut>> {
+pub async fn claim(
+    State(hub): App,
+    Me(me): Me,
+    within: Within,
+    id: Id,
+    Keyed(_, sent): Keyed<Empty>,
+) -> Result<Accepted<ReportOut>> {
     let (id, key) = (id.letter()?, sent.key(&me.id)?);
+    check_within(&hub, &me.id, within, id).await?;
     write_once(&hub, Needs::letter(id), key, async move |tx| reports::claim(tx, &me.id, id).await).await.map(Json)
 }
 
 pub async fn cancel(
     State(hub): App,
     Party(caller): Party,
+    within: Within,
     id: Id,
     Keyed(_, sent): Keyed<Empty>,
 ) -> Result<Json<CancelOut>> {
     let (id, key) = (id.letter()?, sent.key(&caller)?);
+    check_within(&hub, &caller, within, id).await?;
     write_once(&hub, Needs::letter(id), key, async move |tx| endings::cancel(tx, &caller, id).await).await.map(Json)
 }
 
-pub async fn retry(State(hub): App, Party(caller): Party, id: Id) -> Result<Json<TaskView>> {
+pub async fn retry(State(hub): App, Party(caller): Party, within: Within, id: Id) -> Result<Json<TaskView>> {
     let (id, sender) = (id.letter()?, caller.clone());
+    check_within(&hub, &caller, within, id).await?;
     take_send_allowance(&hub, &caller)?;
     let (due, may_have_arrived) = hub.store.write(async move |tx| retrying::retry(tx, &sender, id).await).await?;
     Ok(Json(TaskView { may_have_arrived: Some(may_have_arrived), ..task_view(&hub, &due).await? }))
+}
+
+async fn check_within(hub: &Hub, caller: &AgentId, within: Within, id: LetterId) -> Result<()> {
+    if within.0.is_some() { visible(hub, caller, within, id).await.map(drop) } else { Ok(()) }
 }
 
 async fn visible(hub: &Hub, caller: &AgentId, within: Within, id: LetterId) -> Result<Letter> {

@@ -84,6 +84,7 @@ pub async fn report(tx: &mut Tx, caller: &AgentId, id: LetterId, input: ReportIn
         unread_followups: unread_followups as i64,
         ..blank_report(tx, &task, state, caller).saying(news.message, result)
     };
+    task.event_bytes += report.size;
     let receipt = receipt(&task, &report);
     record(tx, task, report).await?;
     Ok(receipt)
@@ -129,12 +130,13 @@ async fn reportable_task(tx: &mut Tx, caller: &AgentId, id: LetterId) -> Result<
 }
 
 pub(super) fn check_events(task: &Letter) -> Result<()> {
-    match task.events < limits::TASK_EVENTS {
+    match task.events < limits::TASK_EVENTS && task.event_bytes < limits::TASK_EVENT_BYTES {
         true => Ok(()),
         false => Err(Code::TaskConflict.because(format!(
-            "Task {} has had {} reports and followups, which is the limit. End it, and go on in a new task.",
+            "Task {} has had {} reports and followups, or {} MiB of them, which is the limit. End it, and go on in a new task.",
             task.id,
-            limits::TASK_EVENTS
+            limits::TASK_EVENTS,
+            limits::TASK_EVENT_BYTES >> 20
         ))),
     }
 }

@@ -96,7 +96,7 @@ pub async fn send(tx: &mut Tx, outgoing: Outgoing) -> Result<SendOut> {
         (Some(task), to) if task.is_unfinished_task() && is_addressed(tx, to.as_ref(), &task.recipient).await? => {
             heading.kind = Kind::Followup;
             let recipient = super::existing_agent(tx, &task.recipient).await?;
-            unread_questions = reopen(tx, task, &heading.author, &recipient).await?;
+            unread_questions = reopen(tx, task, outgoing.content.json.len(), &heading.author, &recipient).await?;
             vec![recipient]
         }
         (_, Some(to)) => choose(tx, &heading, to).await?,
@@ -213,7 +213,13 @@ async fn is_addressed(tx: &mut Tx, to: Option<&Address>, agent: &AgentId) -> Res
 }
 
 /// Readies a task for a followup: its questions count as answered, and the work goes on. Gives those that were unread.
-async fn reopen(tx: &mut Tx, mut task: Letter, author: &Author, recipient: &Agent) -> Result<Vec<LetterId>> {
+async fn reopen(
+    tx: &mut Tx,
+    mut task: Letter,
+    bytes: usize,
+    author: &Author,
+    recipient: &Agent,
+) -> Result<Vec<LetterId>> {
     super::reports::check_events(&task)?;
     match task.state {
         // An agent that asked a question gets its answer, whatever it has filtered since.
@@ -221,6 +227,7 @@ async fn reopen(tx: &mut Tx, mut task: Letter, author: &Author, recipient: &Agen
         _ => check_recipient(tx, author, recipient).await?,
     }
     task.events += 1;
+    task.event_bytes += bytes as i64;
     let unread = delivery::close_questions(tx, task.id, true).await?;
     tx.put_letter(task).await?;
     Ok(unread)

@@ -255,8 +255,9 @@ record! {
         pub state: Option<State>,
         /// The latest report.
         pub report: Option<LetterId>,
-        /// Reports and followups so far.
+        /// Reports and followups so far, and their size.
         pub events: i64,
+        pub event_bytes: i64,
         /// The recipient has made its final report.
         pub answered: bool,
         /// The sender has been told that the recipient shows no sign.

@@ -101,6 +101,7 @@ CREATE TABLE letters (
     state TEXT,
     report INTEGER,
     events INTEGER NOT NULL,
+    event_bytes INTEGER NOT NULL,
     answered INTEGER NOT NULL,
     stalled INTEGER NOT NULL,
     reminded INTEGER NOT NULL,

@@ -140,3 +140,26 @@ async fn a_note_reaches_every_match_but_its_sender_guests_and_those_who_refuse_i
     bystander.report(mail[0]["task_id"].str(), "completed", "Thanks").await.refused(422, "VALIDATION_FAILED");
     assert_has(bystander.post("tasks", letter("all", "")).await.refused(422, "VALIDATION_FAILED"), "note");
 }
+
+#[tokio::test]
+async fn a_task_holds_16_mib_of_progress_and_then_only_its_ending() {
+    let (_hub, coder, reviewer) = pair().await;
+    let (id, progress) = (coder.send("reviewer", "Review").await, "x".repeat(256 << 10));
+    for _ in 0..64 {
+        reviewer.report(&id, "working", &progress).await.is(202);
+    }
+    assert_has(reviewer.report(&id, "working", "More").await.refused(409, "TASK_CONFLICT"), "16 MiB");
+    coder.post("tasks", followup(&id, "More")).await.refused(409, "TASK_CONFLICT");
+    reviewer.report(&id, "completed", "Done").await.is(202);
+}
+
+#[tokio::test]
+async fn a_caller_within_one_task_cannot_act_on_another() {
+    let (_hub, coder, reviewer) = pair().await;
+    let (own, other) = (reviewer.send("coder", "Work").await, coder.send("coder", "Review").await);
+    for action in ["cancel", "retry", "claim"] {
+        let request = coder.request(Method::POST, &format!("tasks/{other}/{action}")).header("X-Kizuna-Task", &own);
+        assert_has(Reply::to(request).await.refused(403, "FORBIDDEN"), "no part of it");
+    }
+    assert_eq!(coder.task(&other).await["state"], "submitted");
+}
