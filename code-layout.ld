@@ -1,0 +1,18 @@
+/* Each agent runs its own MCP process, and most of that process's memory is this program's code, which the kernel
+   maps 64 KiB at a time. Code that it never runs is put apart here, so that it stays unmapped. A pattern that no
+   longer matches costs only memory. */
+SECTIONS {
+  .text.hub : {
+    *(.text.*kizuna3hub* .text.*kizuna..hub* .text.*kizuna2db* .text.*kizuna..db* .text.*kizuna6server*
+      .text.*axum* .text.*sqlite* .text._ZN3a2a* .text.*a2a..* .text.*prometheus* .text.*multi_thread*)
+  }
+  .text.commands : {
+    *(.text.*clap* .text.*kizuna3cli* .text.*kizuna..cli* .text.*comfy_table*)
+  }
+  .text.seldom : {
+    *(.text.*postgres* .text.*deadpool* .text.*aide* .text.*letterbox* .text.*kizuna7service* .text.*kizuna..service*
+      .text.*toml_* .text.*jsonc_parser* .text.*indicatif* .text.*csv* .text.*encoding_rs* .text.*streamable_http*
+      .text.*webpki* .text.*chrono* .text.*core..fmt..Debug* .text.*kizuna5hosts* .text.*kizuna..hosts*
+      .text.*rustls* .text.*elicitation* .text.*core5slice4sort*)
+  }
+} INSERT AFTER .text;
