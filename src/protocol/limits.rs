@@ -63,6 +63,10 @@ pub fn check_count(field: &str, count: usize, max: usize) -> Result<()> {
 
 /// JSON that we pass on unparsed must not be too deep for whoever does parse it.
 pub fn check_depth(field: &str, json: &RawValue) -> Result<()> {
+    // Counting is many times faster than the walk below, and settles nearly every case.
+    if json.get().matches('[').count() + json.get().matches('{').count() <= JSON_DEPTH {
+        return Ok(());
+    }
     let (mut depth, mut in_string, mut escaped) = (0, false, false);
     for byte in json.get().bytes() {
         match byte {
