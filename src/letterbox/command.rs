@@ -39,10 +39,6 @@ enum Ending {
     TaskEnded,
 }
 
-pub fn failed(message: String) -> ReportIn {
-    ReportIn { state: State::Failed, message: Some(message), result: None, suppress_reply: None }
-}
-
 /// None if `task_ended` came first, since then nobody waits for a report.
 pub async fn run(
     letterbox: &Letterbox,
@@ -52,7 +48,7 @@ pub async fn run(
 ) -> Option<ReportIn> {
     let mut job = match start(letterbox, exec, task).await {
         Ok(job) => job,
-        Err(error) => return Some(failed(format!("The worker's command could not start: {error:#}"))),
+        Err(error) => return Some(ReportIn::failed(format!("The worker's command could not start: {error:#}"))),
     };
     let (mut stdin, stdout, stderr) = (job.child.stdin.take()?, job.child.stdout.take()?, job.child.stderr.take()?);
     let (mut output, mut output_bytes, mut errors) = (Vec::new(), 0, Vec::new());
@@ -95,7 +91,7 @@ pub async fn run(
         }
         Ending::BoxStopping => "The worker was stopped while it ran this task, which may be partly done.".to_owned(),
     };
-    Some(failed(format!("{why}\n{}", String::from_utf8_lossy(&errors)).trim_end().to_owned()))
+    Some(ReportIn::failed(format!("{why}\n{}", String::from_utf8_lossy(&errors)).trim_end().to_owned()))
 }
 
 async fn start(letterbox: &Letterbox, exec: &Exec, task: &Envelope) -> anyhow::Result<Job> {

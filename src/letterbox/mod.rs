@@ -184,7 +184,7 @@ pub async fn serve(session: Session, mut identity: Identity, args: BoxArgs) -> R
     if let Some(exec) = exec {
         duties.spawn(worker::run(letterbox.clone(), Arc::new(exec), args.exec_concurrency.into(), interrupted));
     } else {
-        interrupted.into_iter().for_each(|id| drop(letterbox.tasks.spawn(worker::give_up(letterbox.clone(), id))));
+        interrupted.into_iter().for_each(|id| drop(letterbox.tasks.spawn(worker::work(letterbox.clone(), None, id))));
     }
 
     files::write_json(&dir.0.join("address.json"), &Address { url: url.clone(), pid: std::process::id() })?;

@@ -26,20 +26,9 @@ use crate::{
 pub async fn recover(letterbox: &Letterbox) -> Result<Vec<String>> {
     const HALF_RUN: &str = "The worker stopped while it ran this task, which may be partly done. It was not run again.";
     for id in letterbox.spool.ids_at(Stage::Running).await? {
-        finish(letterbox, id, Stage::Running, Some(command::failed(HALF_RUN.to_owned()))).await?;
+        finish(letterbox, id, Stage::Running, Some(ReportIn::failed(HALF_RUN.to_owned()))).await?;
     }
     letterbox.spool.ids_at(Stage::Claiming).await
-}
-
-/// For a box that no longer has a command. Only claiming such a task again tells whether it is ours to fail.
-pub async fn give_up(letterbox: Arc<Letterbox>, id: String) -> Result<()> {
-    const NOT_RUN: &str = "The worker stopped before it began this task, and is gone. It was not run.";
-    let Ok(task) = id.parse() else { return letterbox.spool.pass_over(id).await };
-    match letterbox.stopping.run_until_cancelled(claim(&letterbox, task)).await {
-        None => Ok(()),
-        Some(Ok(())) => finish(&letterbox, id, Stage::Claiming, Some(command::failed(NOT_RUN.to_owned()))).await,
-        Some(Err(_)) => letterbox.spool.pass_over(id).await,
-    }
 }
 
 /// Runs until the box stops.
@@ -54,9 +43,7 @@ pub async fn run(letterbox: Arc<Letterbox>, exec: Arc<Exec>, concurrency: usize,
             Ok(Some(id)) => {
                 let (letterbox, exec) = (letterbox.clone(), exec.clone());
                 letterbox.tasks.clone().spawn(async move {
-                    if let Err(error) = work(&letterbox, &exec, &id).await {
-                        tracing::error!(task = id, %error, "a task is held up until the box starts again");
-                    }
+                    work(letterbox, Some(exec), id).await;
                     drop(slot);
                 });
             }
@@ -66,19 +53,32 @@ pub async fn run(letterbox: Arc<Letterbox>, exec: Arc<Exec>, concurrency: usize,
     }
 }
 
-async fn work(letterbox: &Letterbox, exec: &Exec, id: &str) -> Result<()> {
+/// `exec` is None if the box has lost its command since it began the claim. Only claiming again tells whether the
+/// task is ours to fail.
+pub async fn work(letterbox: Arc<Letterbox>, exec: Option<Arc<Exec>>, id: String) {
+    if let Err(error) = try_work(&letterbox, exec.as_deref(), &id).await {
+        tracing::error!(task = id, %error, "a task is held up until the box starts again");
+    }
+}
+
+async fn try_work(letterbox: &Letterbox, exec: Option<&Exec>, id: &str) -> Result<()> {
+    const NOT_RUN: &str = "The worker stopped before it began this task, and is gone. It was not run.";
     let (spool, ids) = (&letterbox.spool, vec![id.to_owned()]);
     let Some(task) = spool.read(&ids).await?.pop().and_then(|json| serde_json::from_str::<Envelope>(&json).ok()) else {
         return spool.pass_over(id.to_owned()).await;
     };
     match letterbox.stopping.run_until_cancelled(claim(letterbox, task.task_id)).await {
         None => return Ok(()),
-        Some(Ok(())) => spool.advance(ids, Stage::Claiming, Stage::Running, None).await?,
+        Some(Ok(())) => {}
         Some(Err(refusal)) => {
             tracing::info!(task = id, reason = %refusal, "a task is left to other readers");
             return spool.pass_over(id.to_owned()).await;
         }
     }
+    let Some(exec) = exec else {
+        return finish(letterbox, id.to_owned(), Stage::Claiming, Some(ReportIn::failed(NOT_RUN.to_owned()))).await;
+    };
+    spool.advance(ids, Stage::Claiming, Stage::Running, None).await?;
     let report = command::run(letterbox, exec, &task, ended_elsewhere(letterbox, task.task_id)).await;
     tracing::info!(task = id, state = %report.as_ref().map_or(State::Canceled, |report| report.state), "a task has run");
     finish(letterbox, id.to_owned(), Stage::Running, report).await

@@ -169,6 +169,10 @@ pub struct ReportIn {
 }
 
 impl ReportIn {
+    pub fn failed(message: String) -> ReportIn {
+        ReportIn { state: State::Failed, message: Some(message), result: None, suppress_reply: None }
+    }
+
     /// Checks all that can be without the task.
     pub fn check(&self) -> Result<()> {
         if self.state == State::Submitted {

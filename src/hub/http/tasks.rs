@@ -145,9 +145,7 @@ pub async fn report(
 ) -> Result<Accepted<ReportOut>> {
     let id = id.letter().map_err(|unknown| if is_safe_id(&id.id) { reports::unknown_task(&id.id) } else { unknown })?;
     input.check()?;
-    if within.0.is_some() {
-        visible(&hub, &caller, within, id).await?;
-    }
+    check_within(&hub, &caller, within, id).await?;
     let key = sent.key(&caller)?;
     // Results and questions pass every limit. Progress does not.
     let allowance =

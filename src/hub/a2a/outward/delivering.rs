@@ -41,19 +41,16 @@ pub async fn deliver(
         )
     };
     let remote_id = tracked.as_ref().and_then(|tracked| tracked.remote_id.as_deref());
+    let context = linked.and_then(|linked| linked.context);
     let operation = match letter.kind {
         // It was taken, and only our own record of that was cut short.
         _ if tracked.as_ref().is_some_and(|tracked| tracked.sent_through >= letter.id) => None,
-        Kind::Task | Kind::Note => {
-            Some(Operation::Send(message(&id, content, None, linked.and_then(|linked| linked.context)), &id))
-        }
-        Kind::Followup if remote_id.is_none() => {
+        Kind::Task | Kind::Note => Some(Operation::Send(message(&id, content, None, context), &id)),
+        Kind::Followup if remote_id.is_some() => Some(Operation::Send(message(&id, content, remote_id, context), &id)),
+        Kind::Followup => {
             let reason = "The outside agent answered with no task that a followup could continue.";
             return Ok(hub.attempt(AttemptOutcome::Http4xx, started, Some(reason.to_owned())));
         }
-        Kind::Followup => remote_id.map(|remote| {
-            Operation::Send(message(&id, content, Some(remote), linked.and_then(|linked| linked.context)), &id)
-        }),
         // The only notice that a recipient gets is that its task has ended.
         Kind::Notice => remote_id.map(Operation::Cancel),
         Kind::Question | Kind::Result => None,

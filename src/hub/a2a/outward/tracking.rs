@@ -78,8 +78,8 @@ async fn take_news(tx: &mut Tx, leased: OutwardTask, news: Option<(String, Repor
             (Err(fault), _) if fault.is_fault() => return Err(fault),
             // Progress past a task's limit can be left out, but nothing goes on after a question that nobody sees.
             (Err(refusal), Some(question)) if refusal.code == Code::TaskConflict => {
-                let message = Some(format!("The outside agent asked more than this task has room for: {question}"));
-                let failure = ReportIn { state: State::Failed, message, result: None, suppress_reply: None };
+                let failure =
+                    ReportIn::failed(format!("The outside agent asked more than this task has room for: {question}"));
                 reports::report(tx, &task.recipient, task.id, failure).await?;
             }
             _ => {}
