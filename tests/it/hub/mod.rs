@@ -3,6 +3,7 @@
 mod a2a;
 mod audit;
 mod backup;
+mod connections;
 mod conversations;
 mod directory;
 mod endings;

@@ -1,6 +1,8 @@
 //! Serving HTTP, for the hub and the box alike: connections, request bodies and JSON replies.
 
-use std::{convert::Infallible, net::SocketAddr, pin::pin, time::Duration};
+mod connection;
+
+use std::{convert::Infallible, net::SocketAddr, time::Duration};
 
 use axum::{
     body::Body,
@@ -9,16 +11,12 @@ use axum::{
 };
 use bytes::Bytes;
 use http::{HeaderValue, StatusCode, Uri, header};
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
 use serde::de::DeserializeOwned;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::protocol::{Code, Error, Result, error::ErrorOut, to_json};
 
-/// Also how long a connection may idle. Longer than the 60 s for which load balancers keep theirs.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Room for every long poll to come back at once after a restart.
 const BACKLOG: u32 = 4_096;
@@ -51,7 +49,7 @@ pub async fn run<A, F>(
     tasks: TaskTracker,
     open: impl Fn(&TcpStream, SocketAddr) -> A,
 ) where
-    A: Fn(Request) -> F + Send + 'static,
+    A: Fn(Request) -> F + Send + Sync + 'static,
     F: Future<Output = Result<Response, Infallible>> + Send + 'static,
 {
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
@@ -59,7 +57,7 @@ pub async fn run<A, F>(
             Ok((stream, peer)) => {
                 let answer = open(&stream, peer);
                 // A token of its own, or every poll of every connection would take one shared lock.
-                tasks.spawn(serve(stream, answer, stopping.child_token()));
+                tasks.spawn(connection::serve(stream, answer, stopping.child_token()));
             }
             Err(error) => {
                 // Most likely out of descriptors, which spinning would not mend.
@@ -67,24 +65,6 @@ pub async fn run<A, F>(
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
-    }
-}
-
-async fn serve<F>(stream: TcpStream, answer: impl Fn(Request) -> F, stopping: CancellationToken)
-where
-    F: Future<Output = Result<Response, Infallible>>,
-{
-    let _ = stream.set_nodelay(true);
-    let service = service_fn(move |request: hyper::Request<hyper::body::Incoming>| answer(request.map(Body::new)));
-    let mut connection = pin!(
-        http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(HEADER_TIMEOUT)
-            .serve_connection(TokioIo::new(stream), service)
-    );
-    if stopping.run_until_cancelled(&mut connection).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
     }
 }
 
