@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     data_dir::DataDir,
     files::{self, Lock},
-    os::variable,
+    os::{home_dir, variable},
     protocol::{AgentId, Digest, ids::random_id, names::fold},
 };
 
@@ -103,12 +103,11 @@ impl AgentFile {
 
 impl Home {
     pub fn locate() -> Result<Home> {
-        let user_home = || dirs::home_dir().context("cannot find your home folder. Set HOME, or KIZUNA_HOME");
         let path = match variable("KIZUNA_HOME").map(PathBuf::from) {
             // A host's config file is not a shell, so nobody has expanded this.
-            Some(path) if path.starts_with("~") => user_home()?.join(path.strip_prefix("~")?),
+            Some(path) if path.starts_with("~") => home_dir()?.join(path.strip_prefix("~")?),
             Some(path) => path,
-            None => user_home()?.join(".kizuna"),
+            None => home_dir()?.join(".kizuna"),
         };
         Ok(Home(std::path::absolute(path)?))
     }

@@ -82,7 +82,7 @@ pub struct Listen {
 fn box_config() -> Result<BoxConfig> {
     let path = variable("KIZUNA_BOX_CONFIG")
         .map(PathBuf::from)
-        .or_else(|| Some(dirs::home_dir()?.join(".kizuna-box/config.json")));
+        .or_else(|| Some(crate::os::home_dir().ok()?.join(".kizuna-box/config.json")));
     Ok(path.map(|path| files::read_json(&path)).transpose()?.flatten().unwrap_or_default())
 }
 
@@ -274,6 +274,7 @@ impl Session {
 
         let problem = match &self.pinned {
             Some(name) => format!("Not joined: {} has no agent called {name:?}.", home.0.display()),
+            None if conversation.face == Face::Command && !listed.is_empty() => "Which agent is this for?".to_owned(),
             None => "Not joined.".to_owned(),
         };
         let advice = match (conversation.face, listed.is_empty()) {

@@ -86,10 +86,11 @@ impl Session {
     }
 
     /// Acts as the agent whose token this is, whatever the hub's own home and variables say.
-    pub async fn inside_hub(hub: InProcess, token: String) -> Result<Self> {
+    /// With `task`, it keeps to that task's conversation.
+    pub async fn inside_hub(hub: InProcess, token: String, task: Option<String>) -> Result<Self> {
         let bearer = Identity::of_bearer(Client::new(Arc::default(), Target::InProcess(hub), Some(token))).await?;
         let no_home = Err(Code::NotJoined.because("Over HTTP, you are the agent whose token you hold."));
-        Ok(Session { pinned: None, bearer: Some(bearer), task: None, ..Session::new(no_home, None) })
+        Ok(Session { pinned: None, bearer: Some(bearer), task, ..Session::new(no_home, None) })
     }
 
     pub fn is_pinned(&self) -> bool {

@@ -23,7 +23,7 @@ use crate::{
         HOSTS, Host,
         hook::{self, Said},
     },
-    protocol::time::parse_span,
+    protocol::time::{MONTH, parse_wait},
 };
 
 #[derive(Args)]
@@ -87,6 +87,7 @@ impl Setup {
 
 #[derive(Args)]
 pub struct Hook {
+    /// The agent host that runs the hook, as setup names it
     #[arg(value_parser = Host::named)]
     host: &'static Host,
     /// Wait for mail, and then wake the host
@@ -138,14 +139,15 @@ fn event_in(input: &[u8]) -> Result<Value> {
 
 #[derive(Args)]
 pub struct Wait {
-    /// Give up after this long, such as 10m, and exit 1
-    #[arg(long, value_name = "SPAN", value_parser = parse_span)]
-    timeout: Option<Duration>,
+    /// Give up after this many seconds, or a span such as 10m, and exit 1
+    #[arg(long, value_name = "SECONDS", value_parser = parse_wait)]
+    timeout: Option<f64>,
 }
 
 impl Wait {
     pub async fn run(self, session: &Session, json: bool) -> Result<ExitCode> {
-        let letters = session.wait_for_mail(&conversation(), self.timeout).await?;
+        let timeout = self.timeout.map(|seconds| Duration::from_secs_f64(seconds.min((MONTH * 120).as_secs_f64())));
+        let letters = session.wait_for_mail(&conversation(), timeout).await?;
         print_either(json, &json!({ "unread": letters }), || {
             if letters > 0 { hook::wording(letters, 0) } else { "Nothing came.".to_owned() }
         })?;

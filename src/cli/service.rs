@@ -74,6 +74,7 @@ impl ServiceCommand {
             }
             ServiceCommand::Uninstall { name } => {
                 let all = Service::all(session.home()?)?;
+                anyhow::ensure!(!all.is_empty(), "no service is installed");
                 let chosen: Vec<&Service> =
                     all.iter().filter(|service| name.as_ref().is_none_or(|name| service.name == *name)).collect();
                 let [service] = chosen[..] else {

@@ -44,6 +44,8 @@ impl TextFile {
         // UTF-16 takes up to two bytes for one of UTF-8.
         let (mut bytes, most) = (Vec::new(), 2 * limits::CONTENT_BYTES + 2);
         source.take(most as u64 + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
+        // Most likely the command before the pipe failed, or a script forgot the text.
+        ensure!(!bytes.is_empty(), "{name} is empty, so nothing was sent. To send no text, give \"\" as the argument");
         ensure!(bytes.len() <= most, "{name} is over the limit of {} bytes for a letter", limits::CONTENT_BYTES);
         Ok(Some(crate::files::decode(&bytes).with_context(|| format!("cannot read {name}"))?.into_owned()))
     }

@@ -6,16 +6,16 @@ use serde_json::json;
 use super::{
     Host, USUAL, Wiring,
     edit::{Change, Edit},
-    home,
     hook::Moment,
 };
+use crate::os;
 
 pub const HOST: Host = Host {
     key: "cursor",
     title: "Cursor",
     client: "cursor",
     program: "cursor",
-    folder: || Ok(home()?.join(".cursor")),
+    folder: || Ok(os::home_dir()?.join(".cursor")),
     edits,
     steps: &["Turn the kizuna server on in Cursor's MCP settings, if it asks."],
     events: &[

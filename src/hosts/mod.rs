@@ -16,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ use self::{
     edit::{Change, Edit},
     hook::Moment,
 };
-use crate::os::variable;
+use crate::os::{home_dir, variable};
 
 pub const HOSTS: [&Host; 7] =
     [&claude_code::HOST, &codex::HOST, &gemini::HOST, &opencode::HOST, &cursor::HOST, &vscode::HOST, &openclaw::HOST];
@@ -81,7 +81,7 @@ const USUAL: Host = Host {
     client: "",
     program: "",
     longest_wait: USUAL_WAIT,
-    folder: home,
+    folder: home_dir,
     edits: |_| Ok(Vec::new()),
     steps: &[],
     events: &[],
@@ -160,11 +160,7 @@ impl Wiring {
     }
 }
 
-fn home() -> Result<PathBuf> {
-    dirs::home_dir().context("cannot find your home folder. Set HOME")
-}
-
 /// The folder that a variable names, or else `default` in the home folder.
 fn folder_from(name: &str, default: &str) -> Result<PathBuf> {
-    variable(name).map_or_else(|| Ok(home()?.join(default)), |folder| Ok(folder.into()))
+    variable(name).map_or_else(|| Ok(home_dir()?.join(default)), |folder| Ok(folder.into()))
 }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use serde::Serialize;
 
 use super::{Host, Wiring, edit::Edit};
 use crate::{agent::home::Home, files, os};
@@ -11,15 +10,13 @@ use crate::{agent::home::Home, files, os};
 const BOM: &str = "\u{feff}";
 
 /// One file as it is, and as it would be. An empty text stands for no file.
-#[derive(Serialize)]
 pub struct Rewrite {
     pub file: PathBuf,
-    #[serde(skip)]
     before: String,
-    #[serde(skip)]
     after: String,
-    #[serde(skip)]
     has_bom: bool,
+    /// What our server's entry runs as the file is, if it has one.
+    program: Option<String>,
 }
 
 impl Rewrite {
@@ -29,7 +26,8 @@ impl Rewrite {
             bytes => String::from_utf8(bytes?).ok().context("it is not UTF-8 text")?,
         };
         let before = text.trim_start_matches(BOM).to_owned();
-        Ok(Rewrite { file: file.to_owned(), after: before.clone(), has_bom: before.len() < text.len(), before })
+        let has_bom = before.len() < text.len();
+        Ok(Rewrite { file: file.to_owned(), after: before.clone(), has_bom, before, program: None })
     }
 
     pub fn action(&self) -> &'static str {
@@ -96,6 +94,7 @@ impl Host {
                 let rewrite = rewrites.last_mut().expect("just pushed");
                 rewrite.after =
                     if remove { change.removed_from(&rewrite.after)? } else { change.added_to(&rewrite.after)? };
+                rewrite.program = rewrite.program.take().or(change.server_program(&rewrite.before)?);
                 anyhow::Ok(())
             };
             apply().with_context(|| format!("{} was left as it is", file.display()))?;
@@ -105,17 +104,12 @@ impl Host {
 
     /// How the host is wired. Only an entry that cannot work is a failure.
     pub fn check(&'static self) -> Result<String> {
-        let (fix, is_current) = (
-            format!("`kizuna setup {}`", self.key),
-            self.plan(false)?.iter().all(|rewrite| rewrite.before == rewrite.after),
-        );
-        let mut program = None;
-        for Edit { file, change } in self.wired()? {
-            program = program.or(change.server_program(&Rewrite::of(&file)?.before)?);
-        }
-        let Some(program) = program else { return Ok(format!("not set up; {fix} does that")) };
-        ensure!(which::which(&program).is_ok(), "its entry runs {program}, which is not there. Run {fix}");
-        Ok(if is_current {
+        let (fix, rewrites) = (format!("`kizuna setup {}`", self.key), self.plan(false)?);
+        let Some(program) = rewrites.iter().find_map(|rewrite| rewrite.program.as_ref()) else {
+            return Ok(format!("not set up; {fix} does that"));
+        };
+        ensure!(which::which(program).is_ok(), "its entry runs {program}, which is not there. Run {fix}");
+        Ok(if rewrites.iter().all(|rewrite| rewrite.before == rewrite.after) {
             "set up".to_owned()
         } else {
             format!("runs {program}, but not as {fix} would have it, so mail may not wake it")

@@ -21,7 +21,7 @@ use super::{Server, Source};
 use crate::{
     agent::{Session, Shown, client::InProcess},
     net,
-    protocol::{Code, Result},
+    protocol::{Code, Result, TASK_HEADER},
 };
 
 /// What a request's tool call works with, and what it showed.
@@ -70,7 +70,8 @@ async fn caller(hub: &InProcess, origins: &[String], headers: &HeaderMap) -> Res
             "/mcp needs an agent's token, as `Authorization: Bearer TOKEN`. `kizuna invite --remote NAME` makes one.",
         )
     };
-    Session::inside_hub(hub.clone(), token.ok_or_else(missing)?.to_owned()).await
+    let task = headers.get(TASK_HEADER).and_then(|task| task.to_str().ok()).map(str::to_owned);
+    Session::inside_hub(hub.clone(), token.ok_or_else(missing)?.to_owned(), task).await
 }
 
 /// Acks after the result has been written, and ends the response only then. So a client that left sees its

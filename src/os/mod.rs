@@ -11,6 +11,8 @@ use std::{
     process::Command,
 };
 
+use anyhow::Context;
+
 /// A variable counts as absent if it is empty, or is still the `$NAME` that a host had nothing to expand to.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name)
@@ -19,9 +21,20 @@ pub fn variable(name: &str) -> Option<String> {
         .filter(|value| !value.is_empty() && value.strip_prefix('$') != Some(name))
 }
 
+const NO_HOME: &str = "cannot find your home folder. Set HOME";
+
+pub fn home_dir() -> anyhow::Result<PathBuf> {
+    dirs::home_dir().context(NO_HOME)
+}
+
+/// Where programs keep their settings.
+pub fn config_dir() -> anyhow::Result<PathBuf> {
+    dirs::config_dir().context(NO_HOME)
+}
+
 /// Where this program is.
 pub fn own_path() -> anyhow::Result<PathBuf> {
-    let path = anyhow::Context::context(std::env::current_exe(), "cannot find the kizuna program")?;
+    let path = std::env::current_exe().context("cannot find the kizuna program")?;
     // Linux names a running program so once an upgrade has replaced its file.
     Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
 }

@@ -87,6 +87,14 @@ pub fn parse_span(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "is not a span such as 30m, 2h or 3d".to_owned())
 }
 
+/// Reads a wait, which is a number of seconds or a span.
+pub fn parse_wait(text: &str) -> Result<f64, String> {
+    let seconds = text.trim().parse().ok().filter(|seconds: &f64| seconds.is_finite() && *seconds >= 0.0);
+    seconds
+        .or_else(|| Some(parse_span(text).ok()?.as_secs_f64()))
+        .ok_or_else(|| "must be a number of seconds, or a span such as 10m".to_owned())
+}
+
 /// Reads a deadline, which is a time or a span from `now`. Also gives the text that the letter carries.
 pub fn parse_deadline(text: &str, now: Time) -> Result<(Time, String), String> {
     if let Ok(at) = text.trim().parse() {

@@ -51,8 +51,6 @@ fn runit_folder() -> Option<PathBuf> {
     variable("SVDIR").map(PathBuf::from)
 }
 
-const NO_HOME: &str = "cannot find your home folder. Set HOME";
-
 type Words = Vec<String>;
 
 #[derive(Default)]
@@ -115,7 +113,7 @@ pub fn plan(service: &Service) -> Result<Plan> {
     let (user, uid) = os::process::user();
     Ok(match service.definition.manager {
         Manager::Systemd => {
-            let folder = dirs::config_dir().context(NO_HOME)?.join("systemd/user");
+            let folder = os::config_dir()?.join("systemd/user");
             let linger = format!("It stops when you log out, until you run: sudo loginctl enable-linger {user}");
             Plan {
                 file: Some((folder.join(format!("{name}.service")), systemd_unit(name, program, file, None))),
@@ -148,7 +146,7 @@ pub fn plan(service: &Service) -> Result<Plan> {
         }
         Manager::Launchd => {
             let label = format!("app.kizuna.{name}");
-            let path = dirs::home_dir().context(NO_HOME)?.join(format!("Library/LaunchAgents/{label}.plist"));
+            let path = os::home_dir()?.join(format!("Library/LaunchAgents/{label}.plist"));
             let plist = fill(
                 include_str!("../../install/service/launchd.plist"),
                 &[("LABEL", xml(&label)), ("PROGRAM", xml(program)), ("FILE", xml(file))],

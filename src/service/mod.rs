@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use managers::Manager;
 pub use run::run;
 use serde::{Deserialize, Serialize};
@@ -119,16 +119,24 @@ impl Service {
     }
 
     /// Replaces any earlier service of this name, and returns once it serves. Gives what is left for the user to do.
+    /// If it cannot start, the earlier one is put back.
     pub fn install(&self) -> Result<Vec<String>> {
         let plan = managers::plan(self)?;
-        match Service::read(&self.file)? {
-            Some(earlier) => earlier.uninstall()?,
+        let Some(earlier) = Service::read(&self.file)? else {
             // An uninstall may have been cut short.
-            None => self.wait_for_supervisor()?,
-        }
-        if self.is_running() {
-            bail!("it is already running, started by hand. Stop that one first");
-        }
+            self.wait_for_supervisor()?;
+            return self.start(plan);
+        };
+        earlier.uninstall()?;
+        self.start(plan).map_err(|problem| match managers::plan(&earlier).and_then(|plan| earlier.start(plan)) {
+            Ok(_) => anyhow!("{problem:#}\nThe earlier {} is running again.", self.name),
+            Err(again) => anyhow!("{problem:#}\nNor could the earlier one be put back: {again:#}"),
+        })
+    }
+
+    /// Leaves nothing installed if it fails.
+    fn start(&self, plan: managers::Plan) -> Result<Vec<String>> {
+        ensure!(!self.is_running(), "it is already running, started by hand. Stop that one first");
         files::write_json(&self.file, &self.definition)?;
         plan.install().and_then(|advice| self.wait_until_running().map(|()| advice)).or_else(|problem| {
             self.uninstall()?;

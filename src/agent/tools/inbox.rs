@@ -23,7 +23,7 @@ const FETCHED_BYTES: i64 = 64 << 10;
 #[derive(Deserialize, JsonSchema, clap::Args)]
 pub struct Inbox {
     /// Seconds to wait if nothing is unread
-    #[arg(long)]
+    #[arg(long, value_name = "SECONDS", value_parser = crate::protocol::time::parse_wait)]
     pub wait: Option<f64>,
     /// Default 20
     #[arg(long)]

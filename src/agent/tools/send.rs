@@ -49,7 +49,7 @@ pub struct SendLetter {
     #[arg(long)]
     pub key: Option<String>,
     /// Seconds to wait for the answer
-    #[arg(long)]
+    #[arg(long, value_name = "SECONDS", value_parser = crate::protocol::time::parse_wait)]
     pub wait: Option<f64>,
 }
 

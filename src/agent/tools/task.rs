@@ -32,7 +32,7 @@ pub struct Task {
     /// Leave out for all the tasks that you sent
     pub task_id: Option<String>,
     /// Seconds to wait for it, or for all of them, to end
-    #[arg(long)]
+    #[arg(long, value_name = "SECONDS", value_parser = crate::protocol::time::parse_wait)]
     pub wait: Option<f64>,
     /// cancel it, or retry one that was not delivered
     #[arg(long)]

@@ -11,7 +11,7 @@ use crate::{
         errands::Errand,
         outbound::{Call, Reply},
         relay::delivery,
-        store::{InwardTask, Push},
+        store::{InwardTask, Push, Reader},
     },
     protocol::{Error, Result, Time, from_json, to_json},
 };
@@ -37,28 +37,19 @@ impl Errand for Push {
 
     /// Sends the events of one step, so that it ends within its lease.
     async fn run(self, hub: &Hub) -> Result<()> {
-        let (letter, inward) = {
-            let mut reader = hub.store.read().await?;
-            (reader.letter(self.task).await?, reader.row::<InwardTask>(&self.task).await?)
-        };
-        let (letter, inward) = letter.zip(inward).ok_or_else(|| Error::task_not_found(self.task))?;
-        let (caller, mut timeline) = (hub.store.agent(&letter.sender).await?, Timeline::new(letter, inward.context));
-        let steps = timeline.catch_up_by_step(hub).await?;
+        let (timeline, next) = self.next_events(&mut hub.store.read().await?).await?;
+        let caller = hub.store.agent(&timeline.letter.sender).await?;
         // A caller that has been shut out hears no more.
-        let next = steps
-            .into_iter()
-            .find(|(id, _)| *id > self.sent_through)
-            .filter(|_| caller.as_ref().is_none_or(|caller| caller.has_working_token()));
+        let next = next.filter(|_| caller.as_ref().is_none_or(|caller| caller.has_working_token()));
 
         let (mut after, mut read) = (Push { due_at: None, ..self.clone() }, Vec::new());
-        if let Some((step, events)) = next {
+        if let Some(events) = next {
             let (config, is_guest) = (from_json(self.config.as_bytes())?, caller.is_some_and(|caller| caller.guest));
             match post_all(hub, &config, is_guest, &events).await {
                 Ok(()) => {
-                    let is_all = step == timeline.through;
-                    (after.sent_through, after.failures) = (step, 0);
-                    after.due_at = (!is_all || !timeline.state().is_final()).then_some(Time::ZERO);
-                    read = if is_all { timeline.relayed } else { Vec::new() };
+                    (after.sent_through, after.failures) = (timeline.through, 0);
+                    after.due_at = (!timeline.state().is_final()).then_some(Time::ZERO);
+                    read = timeline.relayed;
                 }
                 Err(problem) => {
                     tracing::info!(task = %self.task, problem, "a push notification failed");
@@ -75,6 +66,20 @@ impl Errand for Push {
             delivery::ack(tx, &sender, &read, true).await.map(drop)
         });
         noted.await
+    }
+}
+
+impl Push {
+    /// The events of the step after the last one sent, if there is one, and the timeline that has taken it in.
+    async fn next_events(&self, reader: &mut Reader) -> Result<(Timeline, Option<Vec<StreamResponse>>)> {
+        let (letter, inward) = (reader.letter(self.task).await?, reader.row::<InwardTask>(&self.task).await?);
+        let (letter, inward) = letter.zip(inward).ok_or_else(|| Error::task_not_found(self.task))?;
+        let mut timeline = Timeline::new(letter, inward.context).skip_to(reader, self.sent_through).await?;
+        let events = match reader.next_step(self.task, self.sent_through).await? {
+            Some(step) => Some(timeline.advance_to(reader, step).await?),
+            None => None,
+        };
+        Ok((timeline, events))
     }
 }
 

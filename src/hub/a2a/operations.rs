@@ -84,6 +84,26 @@ pub fn history_length(asked: Option<i32>) -> Outcome<usize> {
     })
 }
 
+/// Where a list of tasks goes on. It carries the first page's total, so that only that page counts them all.
+struct Cursor {
+    after: (Time, LetterId),
+    total: i64,
+}
+
+impl Cursor {
+    fn token(&self) -> String {
+        format!("{}_{}_{}", self.after.0.0, self.after.1, self.total)
+    }
+
+    fn read(token: &str) -> Outcome<Cursor> {
+        let read = || {
+            let [time, id, total] = token.split('_').collect::<Vec<_>>()[..] else { return None };
+            Some(Cursor { after: (Time(time.parse().ok()?), id.parse().ok()?), total: total.parse().ok()? })
+        };
+        read().ok_or_else(|| invalid("pageToken", "is not one that this hub gave"))
+    }
+}
+
 impl Call {
     /// One of the caller's own A2A tasks to this agent. Any other is simply not found.
     pub async fn own_task(&self, id: &str) -> Outcome<Timeline> {
@@ -91,10 +111,12 @@ impl Call {
         let mut reader = self.hub.store.read().await?;
         let inward: InwardTask =
             reader.row(&id.parse::<LetterId>().map_err(|_| missing())?).await?.ok_or_else(missing)?;
-        let letter = reader
-            .letter(inward.id)
-            .await?
-            .filter(|letter| letter.sender == self.caller && letter.recipient == self.agent.id && !letter.erased);
+        let letter = reader.letter(inward.id).await?.filter(|letter| {
+            letter.sender == self.caller
+                && letter.recipient == self.agent.id
+                && !letter.erased
+                && letter.is_within(self.within)
+        });
         Ok(Timeline::new(letter.ok_or_else(missing)?, inward.context))
     }
 
@@ -124,14 +146,7 @@ impl Call {
         if !(1..=100).contains(&page_size) {
             return Err(invalid("pageSize", "must be from 1 to 100"));
         }
-        let position = |token: &str| {
-            token.split_once('_').and_then(|(time, id)| Some((Time(time.parse().ok()?), id.parse::<LetterId>().ok()?)))
-        };
-        let after = request
-            .page_token
-            .as_deref()
-            .map(|token| position(token).ok_or_else(|| invalid("pageToken", "is not one that this hub gave")))
-            .transpose()?;
+        let cursor = request.page_token.as_deref().map(Cursor::read).transpose()?;
         let wanted = request.status.filter(|state| *state != TaskState::Unspecified);
         let filter = InwardFilter {
             caller: self.caller.clone(),
@@ -139,14 +154,20 @@ impl Call {
             context: request.context_id,
             state: State::VARIANTS.iter().copied().find(|state| Some(task_state(*state)) == wanted),
             since: request.status_timestamp_after.map_or(Time::ZERO, |at| Time(at.timestamp_millis())),
+            within: self.within,
         };
         // No task here is ever rejected, or in need of authentication.
-        let all = if wanted.is_some() && filter.state.is_none() {
-            Vec::new()
+        let (rest, total) = if wanted.is_some() && filter.state.is_none() {
+            (Vec::new(), 0)
         } else {
-            self.hub.store.read().await?.inward_tasks(&filter).await?
+            let mut reader = self.hub.store.read().await?;
+            let Cursor { after, total } = match cursor {
+                Some(cursor) => cursor,
+                None => Cursor { after: (Time::MAX, LetterId(0)), total: reader.count_inward_tasks(&filter).await? },
+            };
+            // One more than a page shows whether another follows.
+            (reader.inward_tasks(&filter, after, i64::from(page_size) + 1).await?, total)
         };
-        let rest = &all[all.partition_point(|position| after.is_some_and(|after| *position >= after))..];
 
         let (mut tasks, mut bytes) = (Vec::new(), 0);
         for (_, id) in rest.iter().take(page_size as usize) {
@@ -164,9 +185,9 @@ impl Call {
         }
         let last = rest[..tasks.len()].last().filter(|_| tasks.len() < rest.len());
         Ok(ListTasksResponse {
-            next_page_token: last.map(|(time, id)| format!("{}_{id}", time.0)).unwrap_or_default(),
+            next_page_token: last.map(|after| Cursor { after: *after, total }.token()).unwrap_or_default(),
             page_size,
-            total_size: all.len() as i32,
+            total_size: total as i32,
             tasks,
         })
     }

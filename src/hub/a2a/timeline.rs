@@ -15,7 +15,7 @@ use crate::{
     hub::{
         Hub,
         http::report_view,
-        store::{Letter, Report, StoredContent},
+        store::{Letter, Reader, Report, StoredContent},
     },
     protocol::{
         LetterId, Result, Time,
@@ -101,17 +101,26 @@ impl Timeline {
         }
     }
 
-    /// Takes in all that has happened since, and gives it as events.
-    pub async fn catch_up(&mut self, hub: &Hub) -> Result<Vec<StreamResponse>> {
-        Ok(self.catch_up_by_step(hub).await?.into_iter().flat_map(|(_, events)| events).collect())
+    /// For the events that follow the letter or report `through`, without reading what came before.
+    /// Such a timeline has only part of the task's history and artifacts.
+    pub async fn skip_to(self, reader: &mut Reader, through: LetterId) -> Result<Timeline> {
+        // After a followup, all that matters is that no question is open.
+        let state = reader.reported_state(through).await?.filter(|state| *state == State::InputRequired);
+        Ok(Timeline { through, state: state.unwrap_or(State::Working), ..self })
     }
 
-    /// As `catch_up`, with the id of the letter or report that each group of events came from.
-    pub async fn catch_up_by_step(&mut self, hub: &Hub) -> Result<Vec<(LetterId, Vec<StreamResponse>)>> {
+    /// Takes in all that has happened since, and gives it as events.
+    pub async fn catch_up(&mut self, hub: &Hub) -> Result<Vec<StreamResponse>> {
         let mut reader = hub.store.read().await?;
+        let last = reader.last_id().await?;
+        self.advance_to(&mut reader, last).await
+    }
+
+    /// As `catch_up`, as far as this id.
+    pub async fn advance_to(&mut self, reader: &mut Reader, last: LetterId) -> Result<Vec<StreamResponse>> {
         let mut letters = Vec::from_iter((self.through < self.letter.id).then(|| self.letter.clone()));
         // Both reads stop at the same id, or a row that came between them could be skipped for good.
-        let span = (self.through, reader.last_id().await?);
+        let span = (self.through, last);
         letters.extend(reader.followups_in(self.letter.id, span).await?);
         let (contents, reports) =
             (reader.contents(&letters).await?, reader.task_reports_in(self.letter.id, span).await?);
@@ -125,13 +134,10 @@ impl Timeline {
 
         let mut events = Vec::new();
         for (id, step) in steps {
-            events.push((
-                id,
-                match step {
-                    Step::Said(letter, content) => self.take_letter(&letter, content),
-                    Step::Reported(report) => self.take_report(report),
-                },
-            ));
+            events.extend(match step {
+                Step::Said(letter, content) => self.take_letter(&letter, content),
+                Step::Reported(report) => self.take_report(report),
+            });
             self.through = id;
         }
         Ok(events)

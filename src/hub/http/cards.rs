@@ -43,9 +43,10 @@ pub async fn well_known(State(hub): App, Query(query): Query<CardQuery>) -> Resu
     }
     let skill = |id: &str, name: &str, description: &str, tags: [&str; 3]| json!({ "id": id, "name": name, "description": description, "tags": tags });
     let modes = ["application/json", "text/plain"];
+    // In the original's form, which is that of A2A 0.3. A 1.0 card must name an interface, and only agents have one.
     Ok(Json(raw_json(&json!({
         "name": "Kizuna Hub",
-        "description": "A directory of agents and a durable queue of the letters between them.",
+        "description": "A directory of agents and a durable queue of the letters between them. The hub takes no A2A calls itself: each agent does, in A2A 1.0, at /a2a/<agent_id>/.",
         "url": hub.public_url,
         "provider": { "organization": "Kizuna", "url": hub.public_url },
         "preferredTransport": "HTTP+JSON",
@@ -63,6 +64,7 @@ pub async fn well_known(State(hub): App, Query(query): Query<CardQuery>) -> Resu
             "note": "An A2A message sent as a letter's body reaches its recipient untouched.",
             "enqueue": { "method": "POST", "path": "/api/v1/tasks" },
             "directory": { "method": "GET", "path": "/api/v1/agents" },
+            "a2a": { "protocolVersion": a2a::VERSION, "agentUrlPattern": "/a2a/<agent_id>/" },
             "agentCardPattern": "/.well-known/agent-card.json?agent=<agent_id>",
             "resultReporting": { "method": "POST", "path": "/api/v1/tasks/<task_id>/result" },
             "states": { "in_progress": ["working"], "interrupted": ["input-required"], "terminal": ["completed", "failed", "canceled"] },

@@ -300,6 +300,7 @@ pub async fn reports(
 pub async fn queue(
     State(hub): App,
     Party(caller): Party,
+    Within(within): Within,
     Query(query): Query<TasksQuery>,
 ) -> Result<Json<Page<TaskView>>> {
     let window = Window::new(query.limit, query.offset, 500);
@@ -308,6 +309,7 @@ pub async fn queue(
         status: query.status,
         from: query.from,
         to: query.to,
+        within,
     };
     let (letters, total) = hub.store.read().await?.queue(&filter, window).await?;
     // Past the size of a page, letters are listed without their content.

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Letter, Reader, Report, Tx, letters::SENT};
+use super::{Letter, Reader, Report, Tx, letters::SENT, listings::within};
 use crate::{
-    db::{params, record},
+    db::{Value, params, record},
     protocol::{AgentId, LetterId, Result, Time, letter::State},
 };
 
@@ -72,24 +72,74 @@ pub struct InwardFilter {
     pub context: Option<String>,
     pub state: Option<State>,
     pub since: Time,
+    pub within: Option<LetterId>,
 }
+
+impl InwardFilter {
+    /// For finished tasks and for open ones: when the status last changed, and the SQL from `FROM` on.
+    /// The two are read apart, since only the finished ones, which are the many, lie in that order in an index.
+    fn halves() -> [(&'static str, String); 2] {
+        [("ended_at", "ended_at > 0"), ("coalesce(heard_at, created_at)", "ended_at = 0")].map(|(changed, half)| {
+            let matching = format!(
+                "FROM {SENT} WHERE kind = 'task' AND {half} AND recipient || '' = ?2 AND erased = 0
+                 AND state = coalesce(?3, state) AND {changed} >= ?5 AND {}
+                 AND EXISTS (SELECT 1 FROM a2a_tasks a WHERE a.id = sent.id AND context = coalesce(?4, context))",
+                within(6)
+            );
+            (changed, matching)
+        })
+    }
+
+    fn values(&self) -> Vec<Value<'_>> {
+        let within = self.within.as_ref().unwrap_or(&LetterId(0));
+        params![self.caller, self.agent, self.state, self.context, self.since, *within].to_vec()
+    }
+}
+
+/// A place in a list of tasks: when a task's status last changed, and its id.
+type Position = (Time, LetterId);
 
 /// The ids after the first, up to the second.
 type Span = (LetterId, LetterId);
 
 impl Reader {
-    /// When each matching task's status last changed, and its id; newest first.
-    pub async fn inward_tasks(&mut self, filter: &InwardFilter) -> Result<Vec<(Time, LetterId)>> {
-        let sql = format!(
-            "SELECT CASE WHEN ended_at > 0 THEN ended_at ELSE coalesce(heard_at, created_at) END, id FROM {SENT}
-             WHERE kind = 'task' AND recipient || '' = ?2 AND erased = 0 AND state = coalesce(?3, state)
-             AND EXISTS (SELECT 1 FROM a2a_tasks a WHERE a.id = sent.id AND context = coalesce(?4, context))"
-        );
-        let mut tasks: Vec<(Time, LetterId)> =
-            self.db.scan(&sql, params![filter.caller, filter.agent, filter.state, filter.context]).await?;
-        tasks.retain(|(changed_at, _)| *changed_at >= filter.since);
+    /// The matching tasks that follow `after`, newest status first.
+    pub async fn inward_tasks(&mut self, filter: &InwardFilter, after: Position, limit: i64) -> Result<Vec<Position>> {
+        let mut tasks: Vec<Position> = Vec::new();
+        for (changed, matching) in InwardFilter::halves() {
+            let sql = format!(
+                "SELECT {changed}, id {matching} AND {changed} <= ?7 AND ({changed} < ?7 OR id < ?8)
+                 ORDER BY 1 DESC, 2 DESC LIMIT ?9"
+            );
+            tasks.extend(
+                self.db
+                    .scan::<Position>(&sql, &[&filter.values()[..], params![after.0, after.1, limit]].concat())
+                    .await?,
+            );
+        }
         tasks.sort_unstable_by(|one, other| other.cmp(one));
+        tasks.truncate(limit as usize);
         Ok(tasks)
+    }
+
+    pub async fn count_inward_tasks(&mut self, filter: &InwardFilter) -> Result<i64> {
+        let mut count = 0;
+        for (_, matching) in InwardFilter::halves() {
+            count += self.db.scan(&format!("SELECT count(*) {matching}"), &filter.values()).await?.pop().unwrap_or(0);
+        }
+        Ok(count)
+    }
+
+    /// The first followup or report on a task that came after this id. Late reports are left out.
+    pub async fn next_step(&mut self, task: LetterId, after: LetterId) -> Result<Option<LetterId>> {
+        let sql = "SELECT id FROM reports WHERE task = ?1 AND id > ?2 AND late = 0 UNION ALL
+                   SELECT id FROM letters WHERE reply_to = ?1 AND id > ?2 AND kind = 'followup' ORDER BY id LIMIT 1";
+        self.db.first(sql, params![task, after]).await
+    }
+
+    /// The state that the report with this id gave, if there is one.
+    pub async fn reported_state(&mut self, report: LetterId) -> Result<Option<State>> {
+        self.db.first("SELECT state FROM reports WHERE id = ?1", params![report]).await
     }
 
     /// Every letter and report up to this id has been committed.

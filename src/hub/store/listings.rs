@@ -22,7 +22,7 @@ pub struct MailRange {
 }
 
 /// `Letter::is_within`, for the task in this parameter, which is zero for none.
-fn within(parameter: u8) -> String {
+pub(super) fn within(parameter: u8) -> String {
     format!(
         "(?{parameter} IN (CAST(0 AS BIGINT), id, parent) OR (reply_to = ?{parameter} AND kind NOT IN ('task', 'note')))"
     )
@@ -35,6 +35,7 @@ pub struct QueueFilter {
     pub status: Option<Status>,
     pub from: Option<AgentId>,
     pub to: Option<AgentId>,
+    pub within: Option<LetterId>,
 }
 
 impl Reader {
@@ -182,6 +183,10 @@ impl Reader {
                 values.push(value);
                 matching += &format!(" AND {}", condition.replace('?', &format!("?{}", values.len())));
             }
+        }
+        if let Some(task) = &filter.within {
+            values.push(task.to_value());
+            matching += &format!(" AND {}", within(values.len() as u8));
         }
         let total = match values.is_empty() {
             true => self.head().await?.undelivered,

@@ -28,7 +28,7 @@ async fn the_six_commands_do_a_task() {
         .ok()
     };
     let (sent, replied) =
-        tokio::join!(machine.run(&["send", "tag:review", "Review it", "--wait", "30", "--as", "coder"]), answer);
+        tokio::join!(machine.run(&["send", "tag:review", "Review it", "--wait", "1m", "--as", "coder"]), answer);
     assert_has(replied, "completed");
     assert_has(sent.ok(), "to reviewer: completed\n  │ Looks\n  │ good\n  result: {\"ok\":true}");
     assert_has(machine.run(&["task", "--as", "coder"]).await.ok(), "completed  delivered_confirmed  Review it");
@@ -59,6 +59,7 @@ async fn a_large_body_from_stdin_or_a_file_arrives_unchanged() {
         assert_has(send(&["-"], &vec![b'x'; size]).await.failure(), "limit of 524288");
     }
     assert_has(send(&[], b"caf\xe9").await.failure(), "not UTF-8");
+    assert_has(send(&[], b"").await.failure(), "stdin is empty, so nothing was sent");
     assert_has(send(&["--file", "missing.txt"], b"").await.failure(), "missing.txt");
 }
 

@@ -129,3 +129,24 @@ async fn the_directory_finds_short_words_in_any_script_and_case() {
     }
     assert_eq!(coder.call("directory", json!({ "query": "_" })).await["total"], 0);
 }
+
+#[tokio::test]
+async fn every_optional_argument_may_be_null() {
+    let (_machine, mut coder, mut reviewer) = pair().await;
+    let (id, tools) = (reviewer.send("coder", "Work").await, coder.request("tools/list", json!({})).await);
+    for (tool, mut arguments) in [
+        ("join", json!({ "name": "coder" })),
+        ("directory", json!({})),
+        ("send", json!({ "to": "reviewer", "body": "Review it" })),
+        ("inbox", json!({})),
+        ("reply", json!({ "task_id": id, "message": "Done" })),
+        ("task", json!({})),
+    ] {
+        let listed = tools["tools"].list().iter().find(|listed| listed["name"] == format!("kizuna_{tool}")).unwrap();
+        for name in listed["inputSchema"]["properties"].as_object().unwrap().keys() {
+            arguments.as_object_mut().unwrap().entry(name).or_insert(Value::Null);
+        }
+        assert_eq!(coder.call(tool, arguments).await["you"], "coder");
+    }
+    assert_eq!(reviewer.inbox().await["letters"].each("kind"), ["task", "result"]);
+}

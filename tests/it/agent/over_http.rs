@@ -115,3 +115,14 @@ async fn only_an_agent_may_call_by_any_host_name_but_from_no_foreign_page() {
         Reply::to(list(&far).header(name, value)).await.is(200);
     }
 }
+
+#[tokio::test]
+async fn a_caller_within_one_task_reads_only_that_task() {
+    let hub = Hub::start().await;
+    let far = remote(&hub, "far").await;
+    let (_, own) = (hub.admin.send("far", "Another's").await, hub.admin.send("far", "Mine").await);
+    let inbox = request(&far, LEGACY, "tools/call", json!({ "name": "kizuna_inbox", "arguments": {} }));
+    let read = Reply::to(inbox.header("X-Kizuna-Task", own)).await.is(200);
+    assert_eq!(read["result"]["structuredContent"]["letters"].each("body"), ["Mine"]);
+    assert_eq!(call(&far, LEGACY, "inbox", json!({})).await["letters"].each("body"), ["Another's"]);
+}

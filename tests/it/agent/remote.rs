@@ -118,6 +118,7 @@ async fn a_revoked_token_names_a_remedy_that_works_the_first_time() {
     let link = hub.run(&remedy).await.json()["link"].take();
     assert_eq!(agent.call("join", json!({ "name": "coder", "hub": link })).await["resumed"], true);
     assert_eq!(agent.inbox().await["letters"].each("body"), ["Kept"]);
+    agent.send("coder", "Again").await;
 
     hub.admin.delete("agents/coder").await.is(200);
     assert_has(agent.refusal("inbox", json!({})).await, "Join again");
@@ -155,4 +156,22 @@ async fn a_guest_is_labelled_and_its_hub_does_not_become_the_default() {
     assert_eq!(mail["letters"].each("guest"), [true]);
     assert_has(mail["next"].str(), "stranger");
     assert_ne!(Mcp::start(&visitor).await.call("join", json!({ "name": "private" })).await["hub"], hub.url);
+}
+
+#[tokio::test]
+async fn with_the_hub_down_the_tools_are_listed_and_each_call_says_what_to_do() {
+    let mut hub = Hub::start().await;
+    let (machine, earlier) = invited(&hub, "coder").await;
+    earlier.close().await;
+    hub.kill().await;
+    let mut coder = Mcp::start(&machine).await;
+    assert_eq!(coder.request("tools/list", json!({})).await["tools"].each("name")[0], "kizuna_join");
+    // Were the wait served, it would outlast the test's patience.
+    for (tool, arguments) in [("send", json!({ "to": "coder", "body": "Lost?" })), ("inbox", json!({ "wait": 45 }))] {
+        let refusal = tokio::time::timeout(PATIENCE, coder.refusal(tool, arguments)).await.unwrap();
+        assert_has(&refusal, &format!("{} cannot be reached", hub.url));
+        assert_has(&refusal, "Check that it is running");
+    }
+    hub.restart().await;
+    assert_eq!(coder.inbox().await["letters"], json!([]), "a send that failed was not kept");
 }

@@ -162,4 +162,6 @@ async fn a_caller_within_one_task_cannot_act_on_another() {
         assert_has(Reply::to(request).await.refused(403, "FORBIDDEN"), "no part of it");
     }
     assert_eq!(coder.task(&other).await["state"], "submitted");
+    let queue = Reply::to(coder.request(Method::GET, "tasks").header("X-Kizuna-Task", &own)).await.is(200);
+    assert_like(&queue, json!({ "items": [{ "task_id": own }], "total": 1 }));
 }

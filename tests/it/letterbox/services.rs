@@ -82,3 +82,26 @@ async fn a_hub_service_takes_over_from_the_local_hub() {
     }
     assert!(host.0.hub_address().is_none());
 }
+
+#[tokio::test]
+async fn a_reinstall_that_cannot_start_puts_the_earlier_service_back() {
+    let (hub, coder, machine) = scene().await;
+    let (host, taken) = (Host(machine), hub.url.rsplit_once(':').unwrap().1);
+    host.run(&["service", "install", "--box", "--exec", "echo earlier"]).await.ok();
+    let refusal = host.run(&["service", "install", "--box", "--exec", "echo later", "--port", taken]).await.failure();
+    assert_has(&refusal, "another port");
+    assert_has(&refusal, "is running again");
+    assert_eq!(ended(&coder, &coder.send("worker", "Who?").await).await["report"]["message"], "earlier\n");
+}
+
+#[tokio::test]
+async fn a_service_outlives_the_terminal_that_installed_it_and_holds_none_of_its_pipes() {
+    let (_hub, coder, machine) = scene().await;
+    let host = Host(machine);
+    // The shell hangs up on its whole process group, as a closing terminal does. Descriptor 7 is one more pipe to inherit.
+    let (mut shell, script) = (host.program("sh"), r#""$0" service install --box --exec cat 7>&1; kill -HUP 0"#);
+    let ran = Ran::of(shell.args(["-c", script, KIZUNA]).process_group(0), b"").await;
+    assert_has(ran.stdout, "is running");
+    assert_eq!(ran.code, None);
+    assert_eq!(ended(&coder, &coder.send("worker", "Echo").await).await["report"]["message"], "Echo");
+}

@@ -67,7 +67,42 @@ async fn pages_follow_a_cursor_that_new_tasks_do_not_move(binding: Binding) {
     }
 }
 
+async fn pages_mix_open_and_finished_tasks_in_order(binding: Binding) {
+    let (hub, client, reviewer) = calling(binding).await;
+    let mut ids = Vec::new();
+    for _ in 0..7 {
+        ids.push(client.start("Review", json!({})).await);
+    }
+    for (id, state) in ids.iter().rev().zip(["completed", "working", "working"].iter().cycle()) {
+        hub.admin.advance(SECOND).await;
+        tell(&reviewer, id, state, "Well").await;
+    }
+    let (mut listed, mut params) = (Vec::new(), json!({ "pageSize": 2 }));
+    while params["pageToken"] != "" {
+        let page = client.call("ListTasks", params.clone()).await;
+        assert_eq!(page["totalSize"], 7);
+        listed.extend(page["tasks"].each("id"));
+        params["pageToken"] = page["nextPageToken"].clone();
+    }
+    assert_eq!(listed, ids);
+}
+
+async fn a_caller_within_one_task_sees_only_what_it_sent_from_there(binding: Binding) {
+    let (hub, client, _) = calling(binding).await;
+    let (other, task) = (client.start("Other", json!({})).await, hub.admin.send("coder", "Work").await);
+    let within = async |method, params| Reply::to(client.request(method, params).header("X-Kizuna-Task", &task)).await;
+    let own = binding.result(within("SendMessage", at_once(saying("Own", json!({})))).await)["task"]["id"].take();
+    let listed = binding.result(within("ListTasks", json!({})).await);
+    assert_like(&listed, json!({ "tasks": [{ "id": own }], "totalSize": 1 }));
+    binding.result(within("GetTask", json!({ "id": own })).await);
+    for method in ["GetTask", "CancelTask"] {
+        binding.refused(within(method, json!({ "id": other })).await, TASK_NOT_FOUND);
+    }
+}
+
 on_both_bindings!(
+    pages_mix_open_and_finished_tasks_in_order,
+    a_caller_within_one_task_sees_only_what_it_sent_from_there,
     tasks_are_listed_by_their_newest_status_and_filtered,
     pages_follow_a_cursor_that_new_tasks_do_not_move
 );
