@@ -23,9 +23,6 @@ const FREE_TEXT: [&str; 3] = ["body", "message", "query"];
 
 /// Bends each argument to the type that `schema` gives it. Unknown ones are ignored.
 pub fn read<T: DeserializeOwned>(schema: &Map<String, Value>, mut given: Map<String, Value>) -> Result<T> {
-    if given.get("body").is_some_and(|body| body.is_object() || body.is_array()) {
-        given.insert("format".to_owned(), "json".into());
-    }
     let mut bent = Map::new();
     for (name, property) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
         let is_required = schema
@@ -33,7 +30,12 @@ pub fn read<T: DeserializeOwned>(schema: &Map<String, Value>, mut given: Map<Str
             .and_then(Value::as_array)
             .is_some_and(|required| required.contains(&name.as_str().into()));
         let own = given.remove(name).filter(|value| !value.is_null());
-        match own.or_else(|| aliases(name).iter().find_map(|alias| given.remove(*alias))) {
+        let value = own.or_else(|| aliases(name).iter().find_map(|alias| given.remove(*alias)));
+        // `format` comes later in the schema.
+        if name == "body" && matches!(value, Some(Value::Object(_) | Value::Array(_))) {
+            given.insert("format".to_owned(), "json".into());
+        }
+        match value {
             None | Some(Value::Null) if is_required => return Err(Error::invalid(name, "is required")),
             None | Some(Value::Null) => {}
             Some(Value::String(text))

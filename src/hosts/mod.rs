@@ -3,7 +3,7 @@
 mod claude_code;
 mod codex;
 mod cursor;
-mod edit;
+pub mod edit;
 mod gemini;
 pub mod hook;
 mod openclaw;

@@ -171,7 +171,8 @@ pub struct RevokedOut {
 /// Splits a hub's URL or an invite link, as pasted, into the hub's URL and the invite's token.
 pub fn parse_link(link: &str) -> Result<(String, Option<String>), &'static str> {
     const PROBLEM: &str = "must be a hub's URL, such as https://hub.example.com, or an invite link";
-    let link = link.trim_matches(|c: char| c.is_whitespace() || "<>\"'`.,;()。".contains(c));
+    // Prose puts brackets, quotes and punctuation of any script around a link.
+    let link = link.trim_matches(|c: char| !c.is_alphanumeric() && !"/]_-~".contains(c));
     let mut url = url::Url::parse(link).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(PROBLEM)?;
     url.set_query(None);
     url.set_fragment(None);
@@ -180,7 +181,7 @@ pub fn parse_link(link: &str) -> Result<(String, Option<String>), &'static str> 
         Some((base, token)) => (base, Some(token.to_owned())),
         None => (path.strip_suffix("/join.md").unwrap_or(path), None),
     };
-    Ok((format!("{}{base}", url.origin().ascii_serialization()), invite))
+    Ok((format!("{}{}", url.origin().ascii_serialization(), base.trim_end_matches('/')), invite))
 }
 
 #[cfg(test)]

@@ -3,5 +3,6 @@
 mod agent;
 mod hub;
 mod letterbox;
+mod parsers;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,0 +1,6 @@
+#![no_main]
+
+#[path = "../../tests/it/parsers/signatures.rs"]
+mod properties;
+
+libfuzzer_sys::fuzz_target!(|text: &str| properties::check(text));
