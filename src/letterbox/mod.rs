@@ -9,6 +9,7 @@ mod outbox;
 mod pull;
 mod routes;
 mod spool;
+mod wake;
 mod worker;
 
 use std::{

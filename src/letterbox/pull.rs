@@ -82,6 +82,11 @@ async fn set_up(letterbox: &Letterbox, client: &Client, webhook_url: Option<Stri
     Ok(())
 }
 
+/// Fetches what is waiting now, which `run` may not do for some seconds after an outage.
+pub async fn catch_up(letterbox: &Letterbox, client: &Client) -> Result<()> {
+    fetch(letterbox, client, View::Undelivered, Duration::ZERO, None).await.map(drop)
+}
+
 /// Stores one page and only then receipts it, as delivered but unread. Gives the page's last position.
 async fn fetch(
     letterbox: &Letterbox,

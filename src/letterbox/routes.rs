@@ -18,14 +18,15 @@ use serde_json::{Value, json};
 
 use super::{
     Letterbox, outbox, pull,
-    spool::{Letter, Outgoing},
+    spool::{Letter, Outgoing, Stage},
+    wake,
 };
 use crate::{
     agent::client::{self, new_key},
     protocol::{
         Code, Error, KEY_HEADER, LetterId, Result, Time, VERSION, cut, from_json,
         ids::is_safe_id,
-        letter::RawJson,
+        letter::{Kind, RawJson},
         limits,
         paging::{Count, fitting},
         signature,
@@ -49,10 +50,12 @@ pub fn router(letterbox: Arc<Letterbox>) -> Router {
         .route("/healthz", get(health))
         .route("/tasks/pending", get(pending))
         .route("/tasks/{id}", get(show))
+        .route("/tasks/{id}/read", post(mark_read))
         .route("/tasks/{id}/complete", post(complete))
         .route("/tasks/{id}/result", post(report))
         .route("/tasks", post(send))
         .route("/agents", get(directory))
+        .route("/wake", get(wake::look).post(wake::announce))
         .method_not_allowed_fallback(async || Code::MethodNotAllowed.because("This path does not take this method."))
         .fallback(async || Code::NotFound.because("The box has no such path."))
         .with_state(letterbox)
@@ -101,14 +104,17 @@ async fn deliver(State(letterbox): App, request: Request) -> Result<Response> {
 }
 
 async fn health(State(letterbox): App) -> Result<Response> {
-    let spool = pull::pending(&letterbox, None).await?.len();
+    let pending = pull::pending(&letterbox, None).await?;
     Ok(ok(json!({
         "ok": true,
         "version": VERSION,
         "agent_id": letterbox.agent_id,
+        "name": letterbox.identity.name,
         "hub": letterbox.identity.client.hub_name(),
+        "hub_url": letterbox.identity.client.clone().impatient(false).url().await.ok(),
         "hub_reachable": letterbox.hub_is_up.load(Relaxed),
-        "spool": spool,
+        "spool": pending.len(),
+        "newest": pending.last().map(|(id, _)| id),
         "outbox": letterbox.spool.outbox_length().await?,
         "uptime_s": letterbox.started.elapsed().as_secs(),
     })))
@@ -151,13 +157,25 @@ async fn show(State(letterbox): App, Path(id): Path<String>) -> Result<Response>
     Ok(json_response(200, letter.ok_or_else(|| not_here(&id))?))
 }
 
+/// Tells the hub that a letter has been read. None for the box's own notices, which the hub does not know.
+fn read_receipt(id: &str) -> Option<Outgoing> {
+    let letter: LetterId = id.parse().ok()?;
+    Some(Outgoing::new(id, format!("/api/v1/mailbox/{letter}/ack"), "{}".to_owned()))
+}
+
+/// The letter can still be fetched, and a task or a question stays pending until it is answered.
+async fn mark_read(State(letterbox): App, Path(id): Path<String>) -> Result<Response> {
+    let json = letterbox.spool.read(std::slice::from_ref(&id)).await?.pop().ok_or_else(|| not_here(&id))?;
+    let kind = from_json::<Letter>(json.as_bytes())?.kind.unwrap_or_default();
+    let settled = Vec::from_iter((!matches!(kind, Kind::Task | Kind::Question)).then(|| id.clone()));
+    letterbox.spool.advance(settled, Stage::Pending, Stage::Settled, read_receipt(&id)).await?;
+    letterbox.outbox_changed.notify_one();
+    Ok(ok(json!({ "ok": true, "task_id": id })))
+}
+
 /// Archives a letter, which the hub then counts as read. A task stays open there until it is answered.
 async fn complete(State(letterbox): App, Path(id): Path<String>) -> Result<Response> {
-    let read = id
-        .parse()
-        .ok()
-        .map(|letter: LetterId| Outgoing::new(&id, format!("/api/v1/mailbox/{letter}/ack"), "{}".to_owned()));
-    if !letterbox.spool.archive(id.clone(), read).await? {
+    if !letterbox.spool.archive(id.clone(), read_receipt(&id)).await? {
         return Err(not_here(&id));
     }
     letterbox.outbox_changed.notify_one();

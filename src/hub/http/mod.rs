@@ -4,6 +4,7 @@ mod agents;
 mod audit;
 mod cards;
 mod demo;
+mod dsh;
 mod extract;
 mod gate;
 mod guides;
@@ -98,6 +99,7 @@ macro_rules! with_routes {
             get get_with "/install/termux.sh" install::termux, "A script that installs a letterbox in Termux";
             get get_with "/install/windows.ps1" install::windows, "A script that installs a letterbox on Windows";
             get get_with "/install/bin/{id}" install::binary, "The kizuna program for a platform, such as linux-x86_64";
+            get get_with "/install/kizuna-dsh.tgz" dsh::plugin, "The plugin for DeepSeek Harness";
 
             post post_with "/api/v1/invites" invites::create, "Make an invite";
             get get_with "/api/v1/invites" invites::list, "List the invites and enroll tokens that can still be used";

@@ -52,6 +52,7 @@ const STATUSES: &str = "
     GET    /install/termux.sh                   422 401 401 422 422 422
     GET    /install/windows.ps1                 422 401 401 422 422 422
     GET    /install/bin/{id}                    200 401 401 200 200 200
+    GET    /install/kizuna-dsh.tgz              200 401 401 200 200 200
     POST   /api/v1/invites                      401 401 401 403 403 201
     GET    /api/v1/invites                      401 401 401 403 403 200
     DELETE /api/v1/invites/{id}                 401 401 401 403 403 200

@@ -8,6 +8,7 @@ mod outages;
 mod pushes;
 mod routes;
 mod services;
+mod wakes;
 mod worker;
 
 use std::path::PathBuf;
