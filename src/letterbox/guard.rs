@@ -16,6 +16,7 @@ use crate::{
     files, net,
     os::peer::is_own_user,
     protocol::{Code, HUB_HEADER, Result, secret::new_token},
+    server::Share,
 };
 
 /// A browser, a hub or a proxy adds one of these, and a local program has no reason to.
@@ -59,8 +60,10 @@ pub async fn answer(
 ) -> Result<Response, Infallible> {
     // A push proves itself by its signature.
     let is_push = letterbox.takes_pushes && request.uri().path() == DELIVER;
-    match if is_push { Ok(()) } else { admit(&letterbox, peer, &mut request) } {
-        Ok(()) => router.oneshot(request).await,
+    let admitted = if is_push { Ok(()) } else { admit(&letterbox, peer, &mut request) };
+    // A push may be anyone's until it has been read, so all pushes have one share between them.
+    match admitted.and_then(|()| Share::of(is_push, is_push).admit(&mut request)) {
+        Ok(_upload) => router.oneshot(request).await,
         Err(refusal) => Ok(refusal.into_response()),
     }
 }

@@ -4,12 +4,7 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    body::Body,
-    extract::Request,
-    response::{IntoResponse, Response},
-};
+use axum::{Router, body::Body, extract::Request, response::Response};
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, header};
 use parking_lot::Mutex;
@@ -17,11 +12,12 @@ use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
 
-use super::{Server, Source};
+use super::{MESSAGE_BYTES, Server, Source};
 use crate::{
     agent::{Session, Shown, client::InProcess},
     net,
     protocol::{Code, Result, TASK_HEADER},
+    server::read_body,
 };
 
 /// What a request's tool call works with, and what it showed.
@@ -44,14 +40,15 @@ pub fn routes(hub: InProcess, origins: Vec<String>) -> Router {
         config,
     );
     let origins = Arc::new(origins);
-    let answer = async move |mut request: Request| {
-        let session = match caller(&hub, &origins, request.headers()).await {
-            Ok(session) => session,
-            Err(refusal) => return refusal.into_response(),
-        };
+    let answer = async move |request: Request| {
+        let session = caller(&hub, &origins, request.headers()).await?;
+        // Read here, since rmcp would wait for a slow body for ever.
+        let (head, body) = request.into_parts();
+        let body = read_body(Request::from_parts(head.clone(), body), MESSAGE_BYTES).await?;
+        let mut request = Request::from_parts(head, Body::from(body));
         let exchange = Exchange { session: Arc::new(session), shown: Arc::default() };
         request.extensions_mut().insert(exchange.clone());
-        then_ack(service.handle(request).await.map(Body::new), exchange)
+        Result::<_>::Ok(then_ack(service.handle(request).await.map(Body::new), exchange))
     };
     Router::new().route("/mcp", axum::routing::any(answer))
 }

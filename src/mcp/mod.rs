@@ -22,6 +22,7 @@ use rmcp::{
     service::RequestContext,
     transport::{async_rw::AsyncRwTransport, io::stdio_pipes},
 };
+use tokio::sync::Semaphore;
 
 use self::receipts::Receipts;
 use crate::{
@@ -33,6 +34,11 @@ use crate::{
 
 /// Proxies and hosts give up on a response that has not begun within a minute.
 const LONGEST_HTTP_WAIT: Duration = Duration::from_secs(55);
+
+/// One JSON-RPC message: the largest letter, with every character escaped.
+const MESSAGE_BYTES: usize = 4 << 20;
+/// Each holds a socket, and further calls wait their turn. The hub lets only 128 of them be waits.
+const CALLS_AT_ONCE: usize = 160;
 
 struct Server {
     source: Source,
@@ -48,13 +54,20 @@ struct Stdio {
     session: Session,
     receipts: Arc<Receipts>,
     has_waiter: AtomicBool,
+    turns: Semaphore,
 }
 
 /// Serves until the host closes stdin.
 pub async fn serve_stdio(session: Session) -> anyhow::Result<()> {
     let (receipts, (stdin, stdout)) = (Arc::new(Receipts::default()), stdio_pipes());
-    let transport = receipts.clone().watching(AsyncRwTransport::new_server(stdin, stdout));
-    let source = Source::Stdio(Box::new(Stdio { session, receipts: receipts.clone(), has_waiter: false.into() }));
+    let transport =
+        receipts.clone().watching(AsyncRwTransport::new_server(stdin, stdout).with_max_line_length(MESSAGE_BYTES));
+    let source = Source::Stdio(Box::new(Stdio {
+        session,
+        receipts: receipts.clone(),
+        has_waiter: false.into(),
+        turns: Semaphore::new(CALLS_AT_ONCE),
+    }));
     let serve = async {
         // A host that leaves before its first request is no failure.
         if let Ok(running) = (Server { source }).serve(transport).await {
@@ -94,6 +107,7 @@ impl Stdio {
         id: RequestId,
     ) -> Option<CallToolResult> {
         let call = async {
+            let _turn = self.turns.acquire().await;
             self.receipts.settle().await;
             catalogue::call(&self.session, conversation, request).await
         };

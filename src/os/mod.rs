@@ -93,6 +93,21 @@ pub fn leave_session() {
     }
 }
 
+/// How many files and sockets this process may have open.
+pub fn descriptor_limit() -> u64 {
+    #[cfg(unix)]
+    return rlimit::Resource::NOFILE.get_soft().unwrap_or(u64::MAX);
+    #[cfg(windows)]
+    return u64::MAX;
+}
+
+/// Has Linux close each connection of a listener whose peer takes no data for this long. Others have no such option.
+pub fn drop_stalled_peers(_listener: &tokio::net::TcpSocket, _after: std::time::Duration) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    nix::sys::socket::setsockopt(_listener, nix::sys::socket::sockopt::TcpUserTimeout, &(_after.as_millis() as u32))?;
+    Ok(())
+}
+
 /// Ends when the user or a service manager asks us to stop. The handlers are in place once this returns.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]

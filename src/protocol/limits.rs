@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::{Error, Result};
+use super::{Code, Error, Result};
 
 pub const REQUEST_BYTES: usize = 1 << 20;
 /// A letter's title, body and options together, as JSON.
@@ -39,6 +39,15 @@ pub const TASK_EVENT_BYTES: i64 = 16 << 20;
 pub const CHAIN_DEPTH: i64 = 16;
 /// One long poll. A client that wants longer asks again.
 pub const WAIT_SECONDS: f64 = 300.0;
+/// Waits that one agent has open on a hub, or on its box. Every ring wakes them all.
+pub const WAITS: usize = 128;
+
+/// `open` counts this wait too.
+pub fn check_waits(open: usize) -> Result<()> {
+    let refusal =
+        || Code::RateLimited.because(format!("This agent already has {WAITS} waits open, which is the limit."));
+    if open > WAITS { Err(refusal().retry_after(std::time::Duration::from_secs(1))) } else { Ok(()) }
+}
 
 pub fn check_chars(field: &str, text: &str, max: usize) -> Result<()> {
     match text.len() > max && text.chars().count() > max {

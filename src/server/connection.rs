@@ -28,6 +28,9 @@ use tokio_util::sync::CancellationToken;
 
 /// Also how long a connection may idle. Longer than the 60 s for which load balancers keep theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+const HEADER_BYTES: usize = 32 << 10;
+/// A connection keeps its buffer, which hyper would let one large body grow to 400 KiB.
+const BUFFER_BYTES: usize = 64 << 10;
 /// Longer than a busy reader waits, and so short that a wave of polls holds few buffers at once.
 const PARK_AFTER: Duration = Duration::from_millis(20);
 
@@ -84,6 +87,8 @@ where
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
+        .max_header_size(HEADER_BYTES)
+        .max_buf_size(BUFFER_BYTES)
         .serve_connection(io, service);
 
     let mut stop = pin!(stopping.cancelled().fuse());

@@ -1,8 +1,15 @@
 //! Serving HTTP, for the hub and the box alike: connections, request bodies and JSON replies.
 
 mod connection;
+mod crowd;
+mod in_flight;
 
-use std::{convert::Infallible, net::SocketAddr, time::Duration};
+use std::{
+    convert::Infallible,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     body::Body,
@@ -10,7 +17,9 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
+use futures_util::StreamExt;
 use http::{HeaderValue, StatusCode, Uri, header};
+pub use in_flight::{Held, Share};
 use serde::de::DeserializeOwned;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -18,6 +27,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::protocol::{Code, Error, Result, error::ErrorOut, to_json};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a client may take nothing of a reply that is waiting for it.
+const UNREAD_TIMEOUT: Duration = Duration::from_secs(60);
 /// Room for every long poll to come back at once after a restart.
 const BACKLOG: u32 = 4_096;
 
@@ -30,6 +41,7 @@ pub fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     // On Windows this would let a second program take the same port.
     socket.set_reuseaddr(cfg!(unix))?;
+    crate::os::drop_stalled_peers(&socket, UNREAD_TIMEOUT)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }
@@ -52,12 +64,19 @@ pub async fn run<A, F>(
     A: Fn(Request) -> F + Send + Sync + 'static,
     F: Future<Output = Result<Response, Infallible>> + Send + 'static,
 {
+    let mut crowd = crowd::Crowd::new();
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, peer)) => {
-                let answer = open(&stream, peer);
+                let (answer, last_use) = (open(&stream, peer), crowd::LastUse::new(Instant::now().into()));
+                let watched = Arc::downgrade(&last_use);
+                let answer = move |request| {
+                    *last_use.lock() = Instant::now();
+                    answer(request)
+                };
                 // A token of its own, or every poll of every connection would take one shared lock.
-                tasks.spawn(connection::serve(stream, answer, stopping.child_token()));
+                let connection = tasks.spawn(connection::serve(stream, answer, stopping.child_token()));
+                crowd.add(watched, connection.abort_handle()).await;
             }
             Err(error) => {
                 // Most likely out of descriptors, which spinning would not mend.
@@ -77,10 +96,27 @@ pub async fn read_body(request: Request, limit: usize) -> Result<Bytes> {
     if declared.is_some_and(|length| length > drained) {
         return Err(too_large());
     }
-    let read = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), drained)).await;
-    let read =
-        read.map_err(|_| Code::RequestTimeout.because(format!("The body did not arrive within {BODY_TIMEOUT:?}.")))?;
-    read.ok().filter(|bytes| bytes.len() <= limit).ok_or_else(too_large)
+    let read = async {
+        let (mut chunks, mut body, mut length) = (request.into_body().into_data_stream(), Vec::new(), 0);
+        while length <= drained
+            && let Some(chunk) = chunks.next().await
+        {
+            let chunk = chunk.map_err(unreadable)?;
+            length += chunk.len();
+            if length <= limit {
+                body.extend_from_slice(&chunk);
+            }
+        }
+        if length <= limit { Ok(body.into()) } else { Err(too_large()) }
+    };
+    let too_slow = |_| Code::RequestTimeout.because(format!("The body did not arrive within {BODY_TIMEOUT:?}."));
+    tokio::time::timeout(BODY_TIMEOUT, read).await.map_err(too_slow)?
+}
+
+/// The refusal that stopped a body, as `Share::admit` does, or else what is wrong with it.
+fn unreadable(error: axum::Error) -> Error {
+    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    causes.find_map(|cause| cause.downcast_ref::<Error>().cloned()).unwrap_or_else(|| Error::invalid("body", &error))
 }
 
 pub fn read_query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {

@@ -23,6 +23,7 @@ use crate::{
         store::{Agent, Stage},
     },
     protocol::{AgentId, Code, Digest, Error, HUB_HEADER, LetterId, PEEK_HEADER, Result, TASK_HEADER, UNREAD_HEADER},
+    server::{Held, Share},
 };
 
 #[derive(Clone)]
@@ -54,12 +55,13 @@ pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Re
     let mut response = match admitted {
         _ if request.method() == Method::OPTIONS => StatusCode::NO_CONTENT.into_response(),
         Err(refusal) => refusal.into_response(),
-        Ok(caller) => {
+        Ok((caller, share, _upload)) => {
             if let (true, Role::Agent(calling)) = (wants_unread, &caller.role) {
                 agent = Some((calling.id.clone(), caller.within));
             }
             request.extensions_mut().insert(caller);
-            router.oneshot(request).await?
+            let response = router.oneshot(request).await?;
+            share.count(response).await
         }
     };
 
@@ -78,7 +80,7 @@ async fn unread(hub: &Hub, agent: &AgentId, within: Option<LetterId>) -> Result<
     Ok(hub.store.read().await?.count_mail(agent, &[Stage::New, Stage::Unread], within).await?.iter().sum())
 }
 
-async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<Caller> {
+async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<(Caller, Share, Option<Arc<Held>>)> {
     let headers = request.headers();
     if headers.get(HUB_HEADER).is_some_and(|id| *id == hub.store.hub_id) {
         return Err(
@@ -109,6 +111,8 @@ async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<Caller>
     };
     // A limit that is set too low must not keep the admin from raising it.
     let is_spared = role.is_ok() && is_probe || matches!(role, Ok(Role::Admin)) && path == "/api/v1/settings";
+    let is_invited = matches!(&role, Ok(Role::Admin)) || matches!(&role, Ok(Role::Agent(agent)) if !agent.guest);
+    let share = Share::of(&bucket, !is_invited);
     if !is_spared {
         hub.rates.take(bucket, hub.store.settings().requests_per_minute, hub.now())?;
     }
@@ -116,7 +120,9 @@ async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<Caller>
         hub.saw(&agent.id).await;
     }
     let within = headers.get(TASK_HEADER).map(|id| id.to_str().unwrap_or_default().parse()).transpose();
-    Ok(Caller { role: role?, address, within: within.map_err(|problem| Error::invalid(TASK_HEADER, problem))? })
+    let caller =
+        Caller { role: role?, address, within: within.map_err(|problem| Error::invalid(TASK_HEADER, problem))? };
+    Ok((caller, share, if is_spared { None } else { share.admit(request)? }))
 }
 
 pub async fn authenticate(hub: &Hub, token: Digest) -> Result<Arc<Agent>> {

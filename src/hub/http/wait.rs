@@ -7,11 +7,8 @@ use tokio::time::{Instant, timeout_at};
 use super::gate::authenticate;
 use crate::{
     hub::{Hub, store::Bell},
-    protocol::{AgentId, Code, Digest, Error, Result, limits},
+    protocol::{AgentId, Digest, Error, Result, limits},
 };
-
-/// Every ring wakes them all, so one agent cannot have a flood of them.
-const WAITS_PER_AGENT: usize = 128;
 
 pub struct Wait<'a> {
     hub: &'a Hub,
@@ -33,11 +30,7 @@ impl<'a> Wait<'a> {
         let mut wait = Wait { hub, bell: None, until, waiter: None };
         if seconds > 0.0 {
             let bell = wait.bell.insert(hub.store.shared.bells.listen(bell_of));
-            if bell.listeners() > WAITS_PER_AGENT {
-                let refusal = Code::RateLimited
-                    .because(format!("This agent already has {WAITS_PER_AGENT} waits open, which is the limit."));
-                return Err(refusal.retry_after(Duration::from_secs(1)));
-            }
+            limits::check_waits(bell.listeners())?;
             wait.waiter = Box::pin(hub.store.agent(caller)).await?.map(|agent| (agent.id.clone(), agent.token));
         }
         Ok(wait)
