@@ -140,6 +140,10 @@ impl Hub {
         self.process.as_ref().and_then(Child::id).expect("the hub runs")
     }
 
+    pub fn has_exited(&mut self) -> bool {
+        self.process.as_mut().is_none_or(|process| process.try_wait().unwrap().is_some())
+    }
+
     pub async fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
             process.kill().await.unwrap();

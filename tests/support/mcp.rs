@@ -49,7 +49,11 @@ impl Mcp {
     }
 
     async fn write(&mut self, message: Value) {
-        self.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).await.unwrap();
+        self.write_text(&format!("{message}\n")).await;
+    }
+
+    pub async fn write_text(&mut self, text: &str) {
+        self.stdin.as_mut().unwrap().write_all(text.as_bytes()).await.unwrap();
     }
 
     async fn ask(&mut self, method: &str, params: Value) -> u64 {
@@ -60,6 +64,13 @@ impl Mcp {
 
     /// The whole result of a request.
     pub async fn result(&mut self, id: u64) -> Value {
+        let mut response = self.response(id).await;
+        assert!(response["result"].is_object(), "{response}");
+        response["result"].take()
+    }
+
+    /// With a result or an error.
+    pub async fn response(&mut self, id: u64) -> Value {
         while !self.early.contains_key(&id) {
             let line =
                 tokio::time::timeout(PATIENCE * 2, self.stdout.next_line()).await.expect("the server answers").unwrap();
@@ -67,9 +78,7 @@ impl Mcp {
                 serde_json::from_str(&line.expect("the server runs")).expect("stdout carries only JSON-RPC");
             self.early.extend(message["id"].as_u64().map(|id| (id, message)));
         }
-        let mut response = self.early.remove(&id).unwrap();
-        assert!(response["result"].is_object(), "{response}");
-        response["result"].take()
+        self.early.remove(&id).unwrap()
     }
 
     pub async fn request(&mut self, method: &str, params: Value) -> Value {
@@ -133,6 +142,16 @@ impl Mcp {
 
     pub async fn kill(mut self) {
         self.process.kill().await.unwrap();
+    }
+
+    /// Gives the results that it had written in full and nobody has taken, by id.
+    pub async fn kill_and_read(mut self) -> HashMap<u64, Value> {
+        self.process.kill().await.unwrap();
+        while let Ok(Some(line)) = self.stdout.next_line().await {
+            let message: Value = serde_json::from_str(&line).unwrap_or_default();
+            self.early.extend(message["id"].as_u64().map(|id| (id, message)));
+        }
+        self.early.into_iter().map(|(id, mut response)| (id, response["result"].take())).collect()
     }
 }
 

@@ -36,6 +36,11 @@ pub async fn until<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T
     }
 }
 
+/// What a random test starts from.
+pub fn seed() -> u64 {
+    std::env::var("KIZUNA_TEST_SEED").map_or(1, |seed| seed.parse().unwrap())
+}
+
 /// A loopback port that was free just now, for a program that cannot pick its own.
 pub fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()

@@ -52,6 +52,10 @@ impl Cluster {
         self.folder.path().join(name)
     }
 
+    pub fn pid(&self) -> u32 {
+        self.server.as_ref().expect("the server runs").id()
+    }
+
     pub fn url(&self) -> String {
         format!("postgres://postgres@127.0.0.1:{}/postgres", self.port)
     }

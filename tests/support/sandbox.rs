@@ -1,9 +1,6 @@
 //! One user's machine: an empty home and a project folder.
 
-use std::{
-    path::{Path, PathBuf},
-    process::Stdio,
-};
+use std::{path::PathBuf, process::Stdio};
 
 use nix::{sys::signal::Signal, unistd::Pid};
 use serde_json::Value;
@@ -12,6 +9,13 @@ use tokio::{io::AsyncWriteExt, process::Command};
 use super::{Api, PATIENCE};
 
 pub const KIZUNA: &str = env!("CARGO_BIN_EXE_kizuna");
+
+/// The program that a sandbox runs: this build, unless `KIZUNA_BIN` names another file called `kizuna`.
+fn binary() -> PathBuf {
+    let path = std::env::var_os("KIZUNA_BIN").map_or(KIZUNA.into(), |path| std::path::absolute(path).unwrap());
+    assert!(path.ends_with("kizuna") && path.is_file(), "{} is not a file called kizuna", path.display());
+    path
+}
 
 pub struct Sandbox {
     root: tempfile::TempDir,
@@ -77,7 +81,7 @@ impl Sandbox {
 
     /// Any program, with a clean environment, in the project folder.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
-        let path = format!("{}:{}", Path::new(KIZUNA).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!("{}:{}", binary().parent().unwrap().display(), std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
         command
             .env_clear()
@@ -94,7 +98,7 @@ impl Sandbox {
     }
 
     pub fn kizuna(&self) -> Command {
-        self.program(KIZUNA)
+        self.program(binary())
     }
 
     pub async fn run(&self, args: &[&str]) -> Ran {

@@ -5,7 +5,7 @@ use std::{ops::Deref, process::Stdio};
 use nix::sys::signal::Signal;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
-    process::Child,
+    process::{Child, Command},
 };
 
 use crate::support::*;
@@ -21,7 +21,11 @@ pub async fn join(hub: &Hub, machine: &Sandbox, name: &str) {
 
 impl Letterbox {
     pub async fn start(machine: &Sandbox, args: &[&str]) -> Letterbox {
-        let mut command = machine.kizuna();
+        Self::of(machine.kizuna(), machine, args).await
+    }
+
+    /// `command` runs `kizuna` with the arguments that it is given.
+    pub async fn of(mut command: Command, machine: &Sandbox, args: &[&str]) -> Letterbox {
         command.arg("--box").args(args).env("KIZUNA_BOX_PORT", "0").stdin(Stdio::null()).stdout(Stdio::piped());
         let log = machine.path("box.log");
         let mut process = command.stderr(kizuna::files::open(&log).unwrap()).spawn().unwrap();
