@@ -110,6 +110,7 @@ async fn store(
         letters: task.into_iter().collect(),
         recipient: Some(recipient.clone()),
         repeat: key.as_ref().map(|key| key.id.clone()),
+        reader: None,
     };
     let to = task.is_none().then_some(Address::Agent(recipient));
     let (outgoing, context) = (

@@ -13,15 +13,10 @@ use crate::{
     hub::{
         Hub,
         relay::{content, delivery},
-        store::{Agent, Letter, MailRange, Needs, Stage},
+        store::{Agent, Mail, MailPage, MailRange, Needs, Stage},
     },
     protocol::{
-        AgentId, Code, Error, LetterId, Result,
-        ids::is_safe_id,
-        limits,
-        mailbox::*,
-        paging::{Window, fitting},
-        signature,
+        AgentId, Code, Error, LetterId, Result, ids::is_safe_id, limits, mailbox::*, paging::Window, signature,
     },
 };
 
@@ -55,20 +50,9 @@ async fn page(hub: &Hub, me: &Agent, within: Option<LetterId>, query: &MailboxQu
         View::Open => &[Stage::Open],
         View::All => &[Stage::New, Stage::Unread, Stage::Open, Stage::Claimed, Stage::Done],
     };
-    let mut reader = hub.store.read().await?;
-    let mut counts = reader.count_mail(&me.id, &[viewed, &[Stage::Open]].concat(), within).await?;
-    let open_total = counts.pop().unwrap_or(0);
-    let stages: Vec<Stage> =
-        viewed.iter().zip(&counts).filter(|(_, count)| **count > 0).map(|(stage, _)| *stage).collect();
-    let mut letters = reader.mail(&me.id, &stages, &range).await?;
-    let total = counts.iter().sum::<i64>().max(letters.len() as i64);
-    letters.truncate(fitting(
-        letters.iter().map(|letter| letter.size),
-        query.max_bytes.within(limits::PAGE_BYTES, limits::PAGE_BYTES),
-    ));
-    drop(reader);
-
-    let (items, damaged) = signed(hub, me, &letters).await?;
+    let max_bytes = query.max_bytes.within(limits::PAGE_BYTES, limits::PAGE_BYTES);
+    let MailPage { mail, total, open_total } = hub.store.mail(&me.id, viewed, &range, max_bytes).await?;
+    let (items, damaged) = signed(hub, me, mail).await?;
     let open = match query.open.within(0, 100).min(open_total) {
         0 => Vec::new(),
         limit => open_items(hub, &me.id, within, limit).await?,
@@ -77,18 +61,17 @@ async fn page(hub: &Hub, me: &Agent, within: Option<LetterId>, query: &MailboxQu
 }
 
 /// The letters that are whole, and the ids of those that are not.
-async fn signed(hub: &Hub, me: &Agent, letters: &[Letter]) -> Result<(Vec<MailItem>, Vec<LetterId>)> {
-    let (mut items, mut damaged) = (Vec::with_capacity(letters.len()), Vec::new());
-    if letters.is_empty() {
+async fn signed(hub: &Hub, me: &Agent, mail: Vec<Mail>) -> Result<(Vec<MailItem>, Vec<LetterId>)> {
+    let (mut items, mut damaged) = (Vec::with_capacity(mail.len()), Vec::new());
+    if mail.is_empty() {
         return Ok((items, damaged));
     }
-    let contents = hub.store.read().await?.contents(letters).await?;
     let signed_at = hub.now();
     let timestamp = signed_at.to_string();
-    for (letter, stored) in letters.iter().zip(contents) {
+    for Mail { letter, content } in &mail {
         let sender = if letter.sender.is_agent() { hub.store.agent(&letter.sender).await? } else { None };
         let Some(payload) =
-            stored.and_then(|stored| content::envelope(letter, &stored.json, sender.as_deref(), 1, &hub.public_url))
+            content.as_ref().and_then(|json| content::envelope(letter, json, sender.as_deref(), 1, &hub.public_url))
         else {
             let id = letter.id;
             hub.store.write(async move |tx| delivery::damaged(tx, id).await).await?;
@@ -145,7 +128,7 @@ pub async fn show(State(hub): App, Me(me): Me, within: Within, id: Id) -> Result
             if letter.erased { "erased, 30 days after it was last read" } else { "withdrawn before you read it" };
         return Err(Code::TaskNotFound.because(format!("{id} was {what}.")));
     }
-    let item = signed(&hub, &me, &[letter]).await?.0.pop();
+    let item = signed(&hub, &me, hub.store.with_contents(vec![letter]).await?).await?.0.pop();
     item.map(Json).ok_or_else(|| {
         Code::ContentDamaged.because(format!("The stored content of {id} is damaged, so it is not shown."))
     })
@@ -157,7 +140,7 @@ pub async fn settled(State(hub): App, Me(me): Me, Body(asked): Body<LetterIds>) 
 }
 
 async fn receipt(hub: &Hub, me: &Agent, ids: Vec<LetterId>, read: Option<bool>) -> Result<usize> {
-    let (me, needs) = (me.id.clone(), Needs { letters: ids.clone(), ..Needs::default() });
+    let (me, needs) = (me.id.clone(), Needs { letters: ids.clone(), reader: Some(me.id.clone()), ..Needs::default() });
     hub.store.write_with(needs, async move |tx| delivery::ack(tx, &me, &ids, read != Some(false)).await).await
 }
 

@@ -76,7 +76,7 @@ pub async fn send(
 
     let parent = within.or(input.parent);
     let recipient = if let Some(Address::Agent(name)) = &to { Some(name.clone()) } else { None };
-    let needs = Needs { letters: input.reply_to.into_iter().chain(parent).collect(), recipient, repeat: None };
+    let needs = Needs { letters: input.reply_to.into_iter().chain(parent).collect(), recipient, ..Needs::default() };
     let outgoing = Outgoing {
         caller,
         from: input.from,

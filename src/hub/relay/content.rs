@@ -41,7 +41,9 @@ impl Sealed {
             b'"' => {
                 let text: String =
                     serde_json::from_str(input.body.get()).map_err(|error| Error::invalid("content.body", error))?;
-                let body = raw_json(&text);
+                // These are the only escapes that another writer of JSON would spell differently.
+                let needs_respelling = ["\\u", "\\/"].iter().any(|escape| input.body.get().contains(escape));
+                let body = if needs_respelling { raw_json(&text) } else { input.body };
                 (text, body, input.format.unwrap_or_default())
             }
             b'{' | b'[' => {

@@ -1,6 +1,8 @@
 //! Single letters, their content, and the keys that make a request safe to repeat.
 
-use super::{Letter, Mailbox, Needs, Reader, Repeat, Stage, StoredContent, Tx};
+use std::time::Duration;
+
+use super::{Head, Letter, Mailbox, Needs, Reader, Repeat, Stage, StoredContent, Tx};
 use crate::{
     db::{Value, params},
     protocol::{
@@ -9,31 +11,42 @@ use crate::{
     },
 };
 
-/// Few enough to read through in a query, and enough to share the index's pages.
+/// Few enough to read through in a query, and enough to share the indexes' pages.
 const UNFILED_LETTERS: i64 = 2_048;
+/// So a hub that is not busy has next to none.
+const UNFILED_FOR: Duration = Duration::from_millis(100);
 
-/// The letters of the sender in `?1`: those that are filed, from their index, and the few since.
-pub(super) const SENT: &str = "(
-    SELECT * FROM letters WHERE filed = 1 AND sender = ?1 UNION ALL
-    SELECT * FROM letters WHERE id > (SELECT filed_through FROM head WHERE id = 1) AND filed = 0 AND sender = ?1) AS sent";
+/// The letters of the sender in `?1`.
+pub(super) const SENT: &str = "(SELECT * FROM mail WHERE sender = ?1) AS sent";
 
 impl Tx {
-    /// Adds the latest letters to the index by sender, all at once. One by one, each would cost its commit a page,
-    /// which on SQLite is a third of a send's time. PostgreSQL logs no whole pages, so its letters come filed.
+    /// Adds the latest letters to the indexes by recipient and by sender, all at once. One by one, each would cost
+    /// its commit two pages, which on SQLite is half of a send's time. PostgreSQL logs no whole pages, so its letters
+    /// come filed.
     pub(super) async fn file_letters(&mut self) -> Result<()> {
-        if self.head.unfiled >= UNFILED_LETTERS {
-            self.link
-                .db()?
-                .execute("UPDATE letters SET filed = 1 WHERE id > ?1 AND filed = 0", params![self.head.filed_through])
-                .await?;
-            (self.head.filed_through, self.head.unfiled) = (self.head.last_id, 0);
+        let Head { unfiled, filed_through, last_id, .. } = self.head;
+        if unfiled >= UNFILED_LETTERS || unfiled > 0 && filed_through.time() + UNFILED_FOR <= self.now {
+            let sql = "UPDATE letters SET filed = 1 WHERE id > ?1 AND filed = 0";
+            self.link.db()?.execute(sql, params![filed_through]).await?;
+            self.head.unfiled = 0;
+        }
+        if self.head.unfiled == 0 {
+            self.head.filed_through = last_id;
         }
         Ok(())
     }
 
     /// Loads what a batch's jobs will read in a few queries, instead of a few for each job.
     pub(super) async fn prefetch(&mut self, needs: Vec<Needs>) -> Result<()> {
-        let ids: Vec<LetterId> = needs.iter().flat_map(|needs| needs.letters.iter().copied()).collect();
+        let mut ids = Vec::new();
+        for Needs { letters, reader, .. } in &needs {
+            for id in letters {
+                match reader.as_ref().and_then(|reader| self.shared.doorsteps.letter(reader, *id)) {
+                    Some(letter) => self.work.letters.adopt(*id, letter),
+                    None => ids.push(*id),
+                }
+            }
+        }
         let mut agents: Vec<AgentId> =
             needs.iter().filter_map(|needs| self.kept.names.get(needs.recipient.as_ref()?).cloned()).collect();
         let keys: Vec<String> = needs.into_iter().filter_map(|needs| needs.repeat).collect();
@@ -89,7 +102,7 @@ impl Tx {
 
     pub async fn letters_at(&mut self, recipient: &AgentId, stage: Stage) -> Result<Vec<Letter>> {
         self.select_letters(
-            "SELECT * FROM letters WHERE recipient = ?1 AND stage = ?2 ORDER BY id",
+            "SELECT * FROM mail WHERE recipient = ?1 AND stage = ?2 ORDER BY id",
             params![recipient, stage],
         )
         .await
@@ -115,7 +128,7 @@ impl Tx {
         let before = self.work.letters.get(&letter.id);
         if before.is_none() {
             letter.filed = self.link.db()?.is_postgres();
-            self.head.unfiled += 1;
+            self.head.unfiled += i64::from(!letter.filed);
         }
         for (counted, sign) in before.map(|before| (before, -1)).into_iter().chain([(&letter, 1)]) {
             if let Some(count) = mailbox.count(counted.stage) {
@@ -169,7 +182,7 @@ impl Tx {
             1.. => return Ok(true),
             _ if known > 0 => known,
             _ => {
-                let sql = "SELECT count(*) FROM letters WHERE recipient = ?1 AND stage IN ('new', 'unread')
+                let sql = "SELECT count(*) FROM mail WHERE recipient = ?1 AND stage IN ('new', 'unread')
                            AND sender || '' = ?2 AND kind IN ('task', 'note', 'followup')";
                 limit - self.read().await?.db.number(sql, params![recipient, sender]).await?
             }

@@ -42,7 +42,7 @@ impl Reader {
     pub async fn mail(&mut self, recipient: &AgentId, stages: &[Stage], range: &MailRange) -> Result<Vec<Letter>> {
         let order = if range.newest_first { "DESC" } else { "ASC" };
         let sql = format!(
-            "SELECT * FROM letters WHERE recipient = ?1 AND stage = ?2 AND id > ?3 AND {} ORDER BY id {order} LIMIT ?4",
+            "SELECT * FROM mail WHERE recipient = ?1 AND stage = ?2 AND id > ?3 AND {} ORDER BY id {order} LIMIT ?4",
             within(5)
         );
         // Each stage is in order in the index, so they are read apart and merged.
@@ -73,7 +73,7 @@ impl Reader {
                 Some(count) if task.is_none() || *count == 0 => *count,
                 _ => {
                     let sql =
-                        format!("SELECT count(*) FROM letters WHERE recipient = ?1 AND stage = ?2 AND {}", within(3));
+                        format!("SELECT count(*) FROM mail WHERE recipient = ?1 AND stage = ?2 AND {}", within(3));
                     self.db.scan(&sql, params![recipient, stage, task.unwrap_or_default()]).await?.pop().unwrap_or(0)
                 }
             });
@@ -92,14 +92,14 @@ impl Reader {
 
     /// How many unread letters after `after` the agent trusts, as `Agent::trusts` has it, and the newest of them.
     pub async fn trusted_unread(&mut self, agent: &Agent, after: LetterId) -> Result<(i64, LetterId)> {
-        let sql = "SELECT count(*), coalesce(max(id), 0) FROM letters WHERE recipient = ?1 AND stage IN ('new', 'unread') AND id > ?2
+        let sql = "SELECT count(*), coalesce(max(id), 0) FROM mail WHERE recipient = ?1 AND stage IN ('new', 'unread') AND id > ?2
                    AND (guest = 0 OR sender = ?1 OR sender IN rarray(?3))";
         Ok(self.db.first(sql, params![agent.id, after, agent.accept_from.0[..]]).await?.unwrap_or_default())
     }
 
     /// Trusted letters that wait for the agent's answer, and that it has not been reminded of.
     pub async fn unreminded(&mut self, agent: &Agent) -> Result<Vec<LetterId>> {
-        let sql = "SELECT * FROM letters WHERE recipient = ?1 AND stage = 'open' AND reminded = 0 LIMIT 500";
+        let sql = "SELECT * FROM mail WHERE recipient = ?1 AND stage = 'open' AND reminded = 0 LIMIT 500";
         let letters: Vec<Letter> = self.db.all(sql, params![agent.id]).await?;
         let waits = |letter: &&Letter| agent.trusts(letter) && letter.state != Some(State::InputRequired);
         Ok(letters.iter().filter(waits).map(|letter| letter.id).collect())
@@ -113,7 +113,7 @@ impl Reader {
         task: Option<LetterId>,
     ) -> Result<bool> {
         let sql = format!(
-            "SELECT 1 FROM letters WHERE recipient = ?1 AND stage IN ('new', 'unread') AND id > ?2
+            "SELECT 1 FROM mail WHERE recipient = ?1 AND stage IN ('new', 'unread') AND id > ?2
              AND kind IN ('task', 'question') AND {} LIMIT 1",
             within(3)
         );
@@ -167,9 +167,10 @@ impl Reader {
         // An agent's letters are found through its own two indexes, not by going through everyone's.
         let source = match filter.party {
             Some(_) => format!(
-                "(SELECT * FROM letters WHERE recipient = ?1 AND stage = 'new' UNION ALL SELECT * FROM {SENT}
+                "(SELECT * FROM mail WHERE recipient = ?1 AND stage = 'new' UNION ALL SELECT * FROM {SENT}
                   WHERE recipient <> ?1 AND ended_at = 0 AND kind IN ('task', 'note', 'question', 'followup', 'result')) AS own"
             ),
+            None if filter.to.is_some() => "mail".to_owned(),
             None => "letters".to_owned(),
         };
         let mut matching = format!("FROM {source} WHERE settled_at IS NULL");

@@ -10,12 +10,14 @@ mod bells;
 mod cache;
 mod chores;
 pub mod copy;
+mod doorstep;
 mod errands;
 mod feed;
 mod invites;
 mod lanes;
 mod letters;
 mod listings;
+mod mail;
 pub mod open;
 mod reports;
 mod rows;
@@ -30,7 +32,9 @@ use std::sync::{
 pub use a2a::{Endpoint, InwardFilter, InwardTask, OutwardTask, Push};
 pub use agents::AgentFilter;
 pub use bells::Bell;
+pub use doorstep::Mail;
 pub use listings::{MailRange, QueueFilter};
+pub use mail::MailPage;
 pub use rows::*;
 use tokio::sync::{Notify, mpsc, watch};
 pub use tx::{Effects, Needs, Tx};
@@ -61,6 +65,7 @@ pub struct Shared {
     pub errands_stirred: watch::Sender<()>,
     upkeep_at: AtomicI64,
     directory: cache::Directory,
+    doorsteps: doorstep::Doorsteps,
     /// Asks for a NOTIFY to the other hubs.
     announce: mpsc::Sender<()>,
 }

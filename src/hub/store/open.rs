@@ -119,6 +119,7 @@ impl Store {
             errands_stirred: Default::default(),
             upkeep_at: Time::MAX.0.into(),
             directory: cache::Directory::new(head.directory_version, reader.settings().await?),
+            doorsteps: Default::default(),
             announce,
         });
         let hub_id = head.hub_id.clone();

@@ -269,7 +269,7 @@ record! {
         /// When a task ended, or another letter got its outcome. Zero until then.
         pub ended_at: Time,
         pub erased: bool,
-        /// It is in the index by sender. See `Tx::file_letters`.
+        /// It is in the indexes by recipient and by sender. See `Tx::file_letters`.
         pub filed: bool,
         /// When to look at the letter's deadlines again. It may be early, never late.
         pub due_at: Option<Time>,

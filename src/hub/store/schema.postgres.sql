@@ -1,3 +1,7 @@
+CREATE INDEX letters_by_recipient ON letters (stage, recipient, id);
+CREATE INDEX letters_by_sender ON letters (sender, kind, ended_at, id);
+CREATE VIEW mail AS SELECT * FROM letters;
+
 CREATE INDEX agents_listed ON agents (serial) WHERE removed = 0 AND demo = 0;
 
 -- SQLite's name for a substring search, so that one query serves both.

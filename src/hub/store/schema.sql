@@ -111,8 +111,7 @@ CREATE TABLE letters (
     filed INTEGER NOT NULL,
     due_at INTEGER
 );
-CREATE INDEX letters_by_recipient ON letters (stage, recipient, id);
-CREATE INDEX letters_by_sender ON letters (sender, kind, ended_at, id) WHERE filed = 1;
+-- To find letters by recipient or by sender, query the view `mail`, which each engine defines with its indexes.
 CREATE INDEX letters_by_task ON letters (reply_to) WHERE reply_to IS NOT NULL;
 CREATE INDEX letters_due ON letters (due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX letters_undelivered ON letters (priority, id) WHERE settled_at IS NULL;

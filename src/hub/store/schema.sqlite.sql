@@ -1,3 +1,10 @@
+-- Letters enter these indexes in bulk (see `Tx::file_letters`), so the view adds the few that have come since.
+CREATE INDEX letters_by_recipient ON letters (stage, recipient, id) WHERE filed = 1;
+CREATE INDEX letters_by_sender ON letters (sender, kind, ended_at, id) WHERE filed = 1;
+CREATE VIEW mail AS
+SELECT * FROM letters WHERE filed = 1 UNION ALL
+SELECT * FROM letters WHERE id > (SELECT filed_through FROM head WHERE id = 1) AND filed = 0;
+
 -- A directory search reads this index alone, not the wide rows.
 CREATE INDEX agents_listed ON agents (serial, admission, enabled, id, search) WHERE removed = 0 AND demo = 0;
 

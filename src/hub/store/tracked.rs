@@ -59,6 +59,11 @@ impl<K: Clone + Ord + Hash, T: Record + Clone> Tracked<K, T> {
         Ok(())
     }
 
+    /// Gives up every row. Flush first.
+    pub fn drain(&mut self) -> impl Iterator<Item = T> {
+        self.current.drain().map(|(_, row)| row)
+    }
+
     pub fn clear(&mut self) {
         self.current.clear();
         self.stored.clear();

@@ -26,6 +26,8 @@ const KEPT_ROWS: usize = 20_000;
 #[derive(Default)]
 pub struct Needs {
     pub letters: Vec<LetterId>,
+    /// An agent that has just fetched those letters, so they may be on its doorstep.
+    pub reader: Option<AgentId>,
     /// A folded id or name.
     pub recipient: Option<String>,
     pub repeat: Option<String>,
@@ -46,7 +48,7 @@ pub struct Tx {
     pub(super) kept: Kept,
     pub(super) work: Work,
     pub(super) link: Link,
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     changes: u64,
 }
 
@@ -67,6 +69,8 @@ pub(super) struct Work {
     pub letters: Tracked<LetterId, Letter>,
     pub repeats: HashMap<String, Option<Repeat>>,
     pub new_contents: Vec<StoredContent>,
+    /// New contents once they are written, for the doorsteps.
+    pub stored_contents: HashMap<LetterId, String>,
     pub new_reports: Vec<Report>,
     pub new_repeats: Vec<Repeat>,
     pub new_records: Vec<AuditRecord>,
@@ -156,7 +160,8 @@ impl Tx {
         let (db, work) = (self.link.db()?, &mut self.work);
         work.letters.flush(db).await?;
         self.kept.mailboxes.flush(db).await?;
-        db.insert(&std::mem::take(&mut work.new_contents)).await?;
+        db.insert(&work.new_contents).await?;
+        work.stored_contents.extend(work.new_contents.drain(..).map(|content| (content.id, content.json)));
         db.insert(&std::mem::take(&mut work.new_reports)).await?;
         db.insert(&std::mem::take(&mut work.new_inward)).await?;
         db.insert(&std::mem::take(&mut work.new_repeats)).await?;
@@ -213,9 +218,11 @@ impl Batch for Tx {
         self.file_letters().await?;
         self.flush_lanes().await?;
         self.record_changes().await?;
+        let doorsteps = if self.link.db()?.is_postgres() { Default::default() } else { self.take_doorsteps() };
         let db = self.link.db()?;
         db.update(self.head.changed_since(&self.stored_head), [&self.head]).await?;
         db.commit().await?;
+        self.shared.doorsteps.put_back(doorsteps);
 
         if self.head.directory_version != self.stored_head.directory_version {
             self.shared.directory.reset(self.head.directory_version, self.settings.clone());

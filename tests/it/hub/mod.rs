@@ -21,4 +21,5 @@ mod outbound;
 mod retries;
 mod roles;
 mod tampering;
+mod views;
 mod webhooks;
