@@ -20,11 +20,23 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     Ok(text)
 }
 
-/// None if the file does not exist.
+/// A file that we wrote. None if it does not exist.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    read_with(path, |text| Ok(from_json(text.as_bytes())?))
+}
+
+/// A file that people edit, so it may have comments and trailing commas. None if it does not exist.
+pub fn read_edited_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    read_with(path, |text| {
+        let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default())?.value;
+        Ok(serde_path_to_error::deserialize(serde_json::Value::from(parsed.context("it is empty")?))?)
+    })
+}
+
+fn read_with<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
     let read = || match std::fs::read(path) {
-        Ok(bytes) => Ok(Some(from_json(decode(&bytes)?.as_bytes())?)),
-        Err(error) if error.kind() == ErrorKind::NotFound => anyhow::Ok(None),
+        Ok(bytes) => parse(&decode(&bytes)?).map(Some),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error.into()),
     };
     read().with_context(|| format!("cannot read {}", path.display()))

@@ -83,7 +83,7 @@ fn box_config() -> Result<BoxConfig> {
     let path = variable("KIZUNA_BOX_CONFIG")
         .map(PathBuf::from)
         .or_else(|| Some(crate::os::home_dir().ok()?.join(".kizuna-box/config.json")));
-    Ok(path.map(|path| files::read_json(&path)).transpose()?.flatten().unwrap_or_default())
+    Ok(path.map(|path| files::read_edited_json(&path)).transpose()?.flatten().unwrap_or_default())
 }
 
 fn hub_url(source: &str, text: &str) -> Result<String> {
@@ -147,7 +147,7 @@ impl Session {
     }
 
     pub fn identity_in_config(&self, file: &Path) -> Result<Identity> {
-        let config = files::read_json::<BoxConfig>(file)?.filter(|config| !config.agent_token.is_empty());
+        let config = files::read_edited_json::<BoxConfig>(file)?.filter(|config| !config.agent_token.is_empty());
         let missing = || Code::NotJoined.because(format!("{} does not exist, or has no agent_token.", file.display()));
         self.identity_by_token(config.ok_or_else(missing)?, &format!("hub_url in {}", file.display()))
     }

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::protocol::{Error, Result, time::parse_span};
+use crate::protocol::{Error, Result, time::parse_wait};
 
 /// Other names under which an argument comes: the original's, and those that a neighbouring tool suggests.
 fn aliases(name: &str) -> &[&str] {
@@ -65,9 +65,7 @@ fn bend(value: Value, property: &Value) -> Result<Value, String> {
             _ => Err("must be true or false".to_owned()),
         },
         Some("integer") => Ok((number(&text)? as u64).into()),
-        Some("number") => Ok(number(&text)
-            .or_else(|problem| parse_span(&text).map(|span| span.as_secs_f64()).map_err(|_| problem))?
-            .into()),
+        Some("number") => Ok(parse_wait(&text)?.into()),
         Some("array") => match serde_json::from_str::<Vec<Value>>(&text) {
             Ok(items) => {
                 items.into_iter().filter(|item| !item.is_null()).map(|item| bend(item, &property["items"])).collect()

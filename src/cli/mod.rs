@@ -1,5 +1,6 @@
 //! The command line: it parses, calls `agent` or `hub`, and prints.
 
+mod completions;
 mod demo;
 mod hosts;
 mod operate;
@@ -63,7 +64,7 @@ struct Cli {
 ///
 /// KIZUNA_ADMIN_TOKEN and KIZUNA_DATABASE_URL are secrets, so they have no flags.
 #[derive(Parser)]
-#[command(name = "kizuna", override_usage = "kizuna --hub [OPTIONS]")]
+#[command(name = "kizuna", version, override_usage = "kizuna --hub [OPTIONS]")]
 struct HubCli {
     #[arg(long, hide = true)]
     hub: bool,
@@ -73,7 +74,7 @@ struct HubCli {
 
 /// Runs a letterbox: one agent's letters, kept on this machine and served on loopback.
 #[derive(Parser)]
-#[command(name = "kizuna", override_usage = "kizuna --box [OPTIONS]")]
+#[command(name = "kizuna", version, override_usage = "kizuna --box [OPTIONS]")]
 struct BoxCli {
     #[arg(long = "box", hide = true)]
     letterbox: bool,
@@ -134,6 +135,8 @@ enum Command {
     /// Keep a box or a hub running, across crashes and reboots
     #[command(subcommand)]
     Service(service::ServiceCommand),
+    /// Print a shell's completion script, as in: source <(kizuna completions bash)
+    Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
     Install { name: String },
     #[command(name = local_hub::LAUNCHER, hide = true)]
@@ -163,6 +166,9 @@ fn run() -> Result<ExitCode> {
     if words.is_empty() {
         return serve_mcp(new_session(None));
     }
+    if let Some(mode @ ("hub" | "box" | "selftest")) = words[0].to_str() {
+        anyhow::bail!("{mode} is a flag, not a command. Run: kizuna --{mode}");
+    }
     // The hub's and the box's variables are read only for them, so that a bad one cannot break an agent.
     let is_command = |word: &OsString| word.to_str().is_some_and(Command::has_subcommand);
     let mode = words.iter().take_while(|word| !is_command(word)).find(|word| *word == "--hub" || *word == "--box");
@@ -176,6 +182,7 @@ fn run() -> Result<ExitCode> {
     let session = new_session(act_as.clone());
     match command {
         None if selftest => return on_one_thread(selftest::run(&session, json)),
+        Some(_) if selftest => anyhow::bail!("--selftest takes no command"),
         None => return serve_mcp(session),
         Some(Command::Launch) => local_hub::launch(session.home()?),
         Some(Command::Service(command)) => return command.run(&session, act_as, json),
@@ -183,6 +190,7 @@ fn run() -> Result<ExitCode> {
         Some(Command::Setup(setup)) => return setup.run(json),
         Some(Command::Hook(hook)) => return hook.run(act_as),
         Some(Command::Wait(wait)) => return on_one_thread(wait.run(&session, json)),
+        Some(Command::Completions { shell }) => completions::run(shell),
         Some(Command::Demo) => on_one_thread(demo::run()),
         Some(Command::Join(join)) => return tools::run(&session, json, join, render::joined),
         Some(Command::Directory(directory)) => return tools::run(&session, json, directory, render::listing),

@@ -5,11 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::{
-    Host, IdleWake, USUAL, Wiring,
-    edit::{Edit, read_lenient_json},
-    folder_from,
-};
+use super::{Host, IdleWake, USUAL, Wiring, edit::Edit, folder_from};
 use crate::os::variable;
 
 const CONFIG: &str = "openclaw.json";
@@ -41,7 +37,7 @@ fn edits(wiring: &Wiring) -> Result<Vec<Edit>> {
 
 /// The URL that wakes it, and the token for that.
 fn gateway() -> Result<(String, String)> {
-    let config = read_lenient_json(&(HOST.folder)()?.join(CONFIG))?;
+    let config: serde_json::Value = crate::files::read_edited_json(&(HOST.folder)()?.join(CONFIG))?.unwrap_or_default();
     let hooks = &config["hooks"];
     let token = hooks["token"].as_str().filter(|_| hooks["enabled"] == true).and_then(|token| {
         let name = token.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));

@@ -4,5 +4,6 @@ mod agent;
 mod hub;
 mod letterbox;
 mod parsers;
+mod project;
 #[path = "../support/mod.rs"]
 mod support;

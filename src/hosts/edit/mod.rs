@@ -5,11 +5,10 @@ mod toml;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use self::json::Json;
-use crate::files;
 
 pub struct Edit {
     pub file: PathBuf,
@@ -91,11 +90,6 @@ impl Change {
             Change::JsonHooks { .. } | Change::OwnFile(_) => Ok(None),
         }
     }
-}
-
-pub fn read_lenient_json(file: &Path) -> Result<Value> {
-    let read = || Json(files::decode(&std::fs::read(file)?)?.into_owned()).get(&[]);
-    read().with_context(|| format!("cannot read {}", file.display()))
 }
 
 /// A host refuses its whole file if an entry has both a URL and a command.

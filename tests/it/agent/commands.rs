@@ -109,3 +109,10 @@ async fn in_a_terminal_it_says_how_to_start_instead_of_hanging() {
     assert!(output.status.success());
     assert_has(String::from_utf8(output.stdout).unwrap(), "mcpServers");
 }
+
+#[tokio::test]
+async fn a_mode_typed_as_a_command_gets_the_right_spelling() {
+    let machine = Sandbox::new();
+    assert_has(machine.run(&["hub", "--open"]).await.failure(), "kizuna --hub");
+    assert_has(machine.run(&["--selftest", "inbox"]).await.failure(), "takes no command");
+}

@@ -137,7 +137,8 @@ async fn the_originals_config_file_serves_an_empty_home_however_it_was_saved() {
     let config = json!({ "hub_url": format!("{}/", hub.url), "agent_token": hub.agent("veteran").await.token, "listen": { "port": 7788 } });
     let (path, text) =
         (machine.folder(".kizuna-box").join("config.json"), format!("\u{feff}{config:#}").replace('\n', "\r\n"));
-    for bytes in [text.clone().into_bytes(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+    let edited = text.replace("7788", "7788, // as before").into_bytes();
+    for bytes in [text.clone().into_bytes(), edited, text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
         std::fs::write(&path, bytes).unwrap();
         assert_eq!(Mcp::start(&machine).await.inbox().await["you"], "veteran");
     }

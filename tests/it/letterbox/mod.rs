@@ -2,7 +2,7 @@
 
 mod chains;
 mod guards;
-mod harness;
+pub mod harness;
 mod install;
 mod outages;
 mod pushes;
