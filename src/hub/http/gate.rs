@@ -20,7 +20,7 @@ use crate::{
         Hub,
         rates::{self, Bucket},
         relay::check_token,
-        store::{Agent, Stage},
+        store::Agent,
     },
     protocol::{AgentId, Code, Digest, Error, HUB_HEADER, LetterId, PEEK_HEADER, Result, TASK_HEADER, UNREAD_HEADER},
     server::{Held, Share},
@@ -66,7 +66,7 @@ pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Re
     };
 
     if let Some((agent, within)) = agent
-        && let Ok(unread) = Box::pin(unread(&hub, &agent, within)).await
+        && let Ok(unread) = Box::pin(hub.store.count_unread(&agent, within)).await
     {
         response.headers_mut().insert(UNREAD_HEADER, unread.into());
     }
@@ -74,10 +74,6 @@ pub async fn answer(hub: Arc<Hub>, router: Router, peer: IpAddr, mut request: Re
         allow_origin(response.headers_mut(), origin);
     }
     Ok(response)
-}
-
-async fn unread(hub: &Hub, agent: &AgentId, within: Option<LetterId>) -> Result<i64> {
-    Ok(hub.store.read().await?.count_mail(agent, &[Stage::New, Stage::Unread], within).await?.iter().sum())
 }
 
 async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<(Caller, Share, Option<Arc<Held>>)> {

@@ -172,14 +172,26 @@ impl Reader {
 
     /// A page of the directory, newest first, and how many agents match.
     pub async fn directory(&mut self, filter: &AgentFilter, window: Window) -> Result<(Vec<(Agent, Mailbox)>, i64)> {
-        // One pass serves both the page and the count.
         let (matching, values) = filter.to_sql();
-        let serials: Vec<i64> =
-            self.db.scan(&format!("SELECT serial {matching} ORDER BY serial DESC"), &values).await?;
-        let page: Vec<i64> = serials.iter().copied().skip(window.offset as usize).take(window.limit as usize).collect();
+        let newest = format!("SELECT serial {matching} ORDER BY serial DESC");
+        let Window { limit, offset } = window;
+        let (page, total): (Vec<i64>, _) = if values.is_empty() && filter.presence.is_none() {
+            let pending = "SELECT count(*) FROM agents WHERE removed = 0 AND demo = 0 AND admission <> 'active'";
+            let (all, pending) = (self.head().await?.agents, self.db.number(pending, &[]).await?);
+            let total = match filter.activation {
+                ActivationFilter::Active => all - pending,
+                ActivationFilter::Pending => pending,
+                ActivationFilter::All => all,
+            };
+            (self.db.scan(&format!("{newest} LIMIT ?1 OFFSET ?2"), params![limit, offset]).await?, total)
+        } else {
+            // A search reads every agent, so one pass serves both the page and the count.
+            let serials: Vec<i64> = self.db.scan(&newest, &values).await?;
+            (serials.iter().copied().skip(offset as usize).take(limit as usize).collect(), serials.len() as i64)
+        };
         let sql = "SELECT a.*, m.* FROM agents a JOIN mailboxes m ON m.agent = a.id
                    WHERE removed = 0 AND demo = 0 AND serial IN rarray(?1) ORDER BY serial DESC";
-        Ok((self.db.all(sql, params![page[..]]).await?, serials.len() as i64))
+        Ok((self.db.all(sql, params![page[..]]).await?, total))
     }
 
     /// Agents with a tag: online ones first, then the least busy, then whoever has waited longest for a task.

@@ -61,7 +61,7 @@ impl Reader {
     }
 
     /// How many of an agent's letters lie at each stage. The mailbox's running totals spare most of the counting.
-    pub async fn count_mail(
+    pub(super) async fn count_mail(
         &mut self,
         recipient: &AgentId,
         stages: &[Stage],

@@ -51,6 +51,7 @@ CREATE TABLE agents (
 );
 CREATE UNIQUE INDEX agents_by_token ON agents (token);
 CREATE INDEX agents_by_home ON agents (home) WHERE home IS NOT NULL;
+CREATE INDEX agents_pending ON agents (serial) WHERE removed = 0 AND demo = 0 AND admission <> 'active';
 CREATE INDEX agents_transient ON agents (updated_at) WHERE removed = 0 AND (demo = 1 OR admission = 'probing');
 
 CREATE TABLE names (folded TEXT PRIMARY KEY, agent TEXT NOT NULL) WITHOUT ROWID;
