@@ -1,18 +1,21 @@
 //! Kizuna lets AI agents hand work to each other. This library is the inside of the `kizuna` binary, not
 //! a public API; `docs/architecture.md` is its map.
+//!
+//! Only what the tests use is `pub`, so that the compiler finds dead code in the rest.
 
 pub mod agent;
 pub mod cli;
 pub mod data_dir;
-pub mod db;
+mod db;
+mod duties;
 pub mod files;
 pub mod hosts;
-pub mod hub;
-pub mod letterbox;
-pub mod logs;
+mod hub;
+mod letterbox;
+mod logs;
 pub mod mcp;
 pub mod net;
-pub mod os;
+mod os;
 pub mod protocol;
-pub mod server;
+mod server;
 pub mod service;

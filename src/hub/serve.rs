@@ -1,14 +1,13 @@
 //! Starting and stopping a hub.
 
 use std::{
-    io::Write,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
 use anyhow::{Context, Result};
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::net::TcpListener;
 
 use super::{
     Hub, Inside,
@@ -24,6 +23,7 @@ use super::{
 use crate::{
     data_dir::{Address, DataDir, Published, Retired},
     db::Location,
+    duties::Duties,
     files::Lock,
     protocol::{
         Digest, Time,
@@ -44,7 +44,7 @@ pub async fn serve(
     starting: Option<Lock>,
     mount: impl FnOnce(Inside) -> axum::Router,
 ) -> Result<()> {
-    let asked_to_stop = crate::os::stop_signal()?;
+    let mut duties = Duties::new()?;
     // Each waiting agent holds a socket.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let location = args.data.location(&dir)?;
@@ -88,7 +88,6 @@ pub async fn serve(
         tasks: Default::default(),
     });
 
-    let mut duties = JoinSet::new();
     let (serving, own_routes) = (hub.clone(), http::router(hub.clone()));
     let router = own_routes.clone().merge(mount(Inside { hub: hub.clone(), router: own_routes }));
     duties.spawn(server::run(listener, hub.stopping.clone(), hub.tasks.clone(), move |_, peer| {
@@ -117,16 +116,9 @@ pub async fn serve(
     })?;
     drop(starting);
     tracing::info!(listen = %bound, url = own_url, public_url = hub.public_url, store = %location, "the hub is ready");
-    if args.automatic.is_none() {
-        // Nobody may be reading, and that is no reason to stop.
-        let _ = std::io::stdout().write_all(greeting(&hub, &args, &dir, bound).as_bytes());
-    }
+    let greeting = if args.automatic.is_none() { greeting(&hub, &args, &dir, bound) } else { String::new() };
 
-    let failure = tokio::select! {
-        () = asked_to_stop => None,
-        () = hub.stopping.cancelled() => None,
-        Some(ended) = duties.join_next() => ended.err(),
-    };
+    let ending = duties.run(&greeting).await;
     published.iter_mut().for_each(Published::withdraw);
     hub.stopping.cancel();
     hub.store.shared.bells.ring_all();
@@ -140,8 +132,7 @@ pub async fn serve(
     }
     tracing::info!("the hub has stopped");
     drop((only_hub, published));
-    // A hub that accepts letters but no longer delivers them must not look alive.
-    failure.map_or(Ok(()), |panic| Err(panic).context("a part of the hub failed, so it has stopped"))
+    ending
 }
 
 fn listen(args: &HubArgs) -> Result<TcpListener> {

@@ -20,15 +20,13 @@ use std::{
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tokio::{
-    sync::{Notify, watch},
-    task::JoinSet,
-};
+use tokio::sync::{Notify, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::spool::Spool;
 use crate::{
     agent::{Identity, Session, home::Home},
+    duties::Duties,
     files::{self, Lock},
     logs::LogArgs,
     protocol::{self, AgentId, Digest, time::parse_span},
@@ -133,7 +131,7 @@ impl Letterbox {
 
 /// Serves until asked to stop.
 pub async fn serve(session: Session, mut identity: Identity, args: BoxArgs) -> Result<()> {
-    let asked_to_stop = crate::os::stop_signal()?;
+    let mut duties = Duties::new()?;
     let agent_id = identity.agent_id().await?;
     let dir = BoxDir::of(session.home()?, &agent_id, &identity);
     let _only_box = Lock::take_within(&dir.0.join("box.lock"), Duration::from_secs(1))?.with_context(|| {
@@ -173,7 +171,6 @@ pub async fn serve(session: Session, mut identity: Identity, args: BoxArgs) -> R
     let exec = args.exec.map(|line| command::Exec { line, timeout: args.exec_timeout });
     let interrupted = worker::recover(&letterbox).await?;
 
-    let mut duties = JoinSet::new();
     let (serving, router) = (letterbox.clone(), routes::router(letterbox.clone()));
     duties.spawn(server::run(listener, letterbox.stopping.clone(), letterbox.tasks.clone(), move |stream, peer| {
         let (letterbox, router, peer) = (serving.clone(), router.clone(), guard::Peer::of(stream, peer));
@@ -191,13 +188,8 @@ pub async fn serve(session: Session, mut identity: Identity, args: BoxArgs) -> R
     files::write_json(&dir.0.join("address.json"), &Address { url: url.clone(), pid: std::process::id() })?;
     let _ready = Lock::wait_for(&dir.ready_lock())?;
     tracing::info!(agent = %letterbox.agent_id, listen = %address, "the box is ready");
-    // Nobody may be reading, and that is no reason to stop.
-    let _ = std::io::Write::write_all(
-        &mut std::io::stdout(),
-        format!("Kizuna box for {}: KIZUNA_BOX_URL={url}\n", letterbox.agent_id).as_bytes(),
-    );
 
-    let failure = tokio::select! { () = asked_to_stop => None, Some(ended) = duties.join_next() => ended.err() };
+    let ending = duties.run(&format!("Kizuna box for {}: KIZUNA_BOX_URL={url}\n", letterbox.agent_id)).await;
     letterbox.stopping.cancel();
     letterbox.tasks.close();
     let finish = async {
@@ -206,5 +198,5 @@ pub async fn serve(session: Session, mut identity: Identity, args: BoxArgs) -> R
     };
     // What is not sent by then stays in the outbox.
     let _ = tokio::time::timeout(Duration::from_millis(2_500), finish).await;
-    failure.map_or(Ok(()), |panic| Err(panic).context("a part of the box failed, so it has stopped"))
+    ending
 }

@@ -18,7 +18,7 @@ const LAYERS: [(&str, &[&str]); 11] = [
     ("hosts", &["agent"]),
     ("service", &["agent"]),
     ("letterbox", &["agent", "db", "server"]),
-    ("mcp", &["agent", "hosts"]),
+    ("mcp", &["agent", "hosts", "server"]),
     ("cli", &["agent", "db", "hosts", "hub", "letterbox", "mcp", "service"]),
 ];
 
