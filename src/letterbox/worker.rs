@@ -26,7 +26,7 @@ use crate::{
 pub async fn recover(letterbox: &Letterbox) -> Result<Vec<String>> {
     const HALF_RUN: &str = "The worker stopped while it ran this task, which may be partly done. It was not run again.";
     for id in letterbox.spool.ids_at(Stage::Running).await? {
-        finish(letterbox, id, Stage::Running, Some(ReportIn::failed(HALF_RUN.to_owned()))).await?;
+        finish(letterbox, &id, Stage::Running, Some(&ReportIn::failed(HALF_RUN.to_owned()))).await?;
     }
     letterbox.spool.ids_at(Stage::Claiming).await
 }
@@ -65,31 +65,44 @@ async fn try_work(letterbox: &Letterbox, exec: Option<&Exec>, id: &str) -> Resul
     const NOT_RUN: &str = "The worker stopped before it began this task, and is gone. It was not run.";
     let (spool, ids) = (&letterbox.spool, vec![id.to_owned()]);
     let Some(task) = spool.read(&ids).await?.pop().and_then(|json| serde_json::from_str::<Envelope>(&json).ok()) else {
-        return spool.pass_over(id.to_owned()).await;
+        return insist(letterbox, || spool.pass_over(id.to_owned())).await;
     };
     match letterbox.stopping.run_until_cancelled(claim(letterbox, task.task_id)).await {
         None => return Ok(()),
         Some(Ok(())) => {}
         Some(Err(refusal)) => {
             tracing::info!(task = id, reason = %refusal, "a task is left to other readers");
-            return spool.pass_over(id.to_owned()).await;
+            return insist(letterbox, || spool.pass_over(id.to_owned())).await;
         }
     }
     let Some(exec) = exec else {
-        return finish(letterbox, id.to_owned(), Stage::Claiming, Some(ReportIn::failed(NOT_RUN.to_owned()))).await;
+        let report = ReportIn::failed(NOT_RUN.to_owned());
+        return insist(letterbox, || finish(letterbox, id, Stage::Claiming, Some(&report))).await;
     };
-    spool.advance(ids, Stage::Claiming, Stage::Running, None).await?;
+    insist(letterbox, || spool.advance(ids.clone(), Stage::Claiming, Stage::Running, None)).await?;
     let report = command::run(letterbox, exec, &task, ended_elsewhere(letterbox, task.task_id)).await;
     tracing::info!(task = id, state = %report.as_ref().map_or(State::Canceled, |report| report.state), "a task has run");
-    finish(letterbox, id.to_owned(), Stage::Running, report).await
+    insist(letterbox, || finish(letterbox, id, Stage::Running, report.as_ref())).await
 }
 
-async fn finish(letterbox: &Letterbox, id: String, from: Stage, report: Option<ReportIn>) -> Result<()> {
+/// Repeats a write until the disk has room for it, or the box stops. Its task would otherwise be left claimed.
+async fn insist<F: Future<Output = Result<()>>>(letterbox: &Letterbox, write: impl Fn() -> F) -> Result<()> {
+    let mut failures = 0;
+    loop {
+        match write().await {
+            Err(_) if !letterbox.stopping.is_cancelled() => letterbox.back_off(failures).await,
+            written => return written,
+        }
+        failures += 1;
+    }
+}
+
+async fn finish(letterbox: &Letterbox, id: &str, from: Stage, report: Option<&ReportIn>) -> Result<()> {
     let outgoing = report
         .zip(id.parse().ok())
-        .map(|(report, task)| Outgoing { from_worker: true, ..Outgoing::report(task, &report) });
+        .map(|(report, task)| Outgoing { from_worker: true, ..Outgoing::report(task, report) });
     // Not merely settled: a refused report would make it pending again, and our claim on it still holds.
-    letterbox.spool.advance(vec![id], from, Stage::Completed, outgoing).await?;
+    letterbox.spool.advance(vec![id.to_owned()], from, Stage::Completed, outgoing).await?;
     letterbox.outbox_changed.notify_one();
     Ok(())
 }

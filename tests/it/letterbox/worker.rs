@@ -202,3 +202,26 @@ async fn tools_inside_see_only_their_task() {
     let sent = saved("tasks")["tasks"].each("task_id");
     assert!(sent.len() == 1 && sent[0] != outside, "{sent:?}");
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_answer_that_finds_the_disk_full_is_sent_once_there_is_room() {
+    let (_hub, coder, machine) = scene().await;
+    let mut kizuna = machine.program("sh");
+    kizuna.args(["-c", "trap '' XFSZ; exec kizuna \"$@\"", "sh"]);
+    let command = "echo >>begun; until [ -e go ]; do sleep 0.01; done; echo Done";
+    let letterbox = Letterbox::of(kizuna, &machine, &["--exec", command]).await;
+    let limit_files = |bytes| {
+        rlimit::prlimit(letterbox.pid() as i32, rlimit::Resource::FSIZE, Some((bytes, rlimit::INFINITY)), None).unwrap()
+    };
+    let task = coder.send("worker", "").await;
+    lines(&machine, "begun", 1).await;
+
+    // The database is past this size, and the log is not.
+    limit_files(4_096);
+    std::fs::write(machine.path("project/go"), "").unwrap();
+    let has_failed = async || std::fs::read_to_string(machine.path("box.log")).unwrap().find("was undone");
+    until("the answer cannot be stored", has_failed).await;
+    limit_files(rlimit::INFINITY);
+    assert_like(&ended(&coder, &task).await, json!({ "state": "completed", "report": { "message": "Done\n" } }));
+}
