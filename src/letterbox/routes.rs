@@ -135,6 +135,9 @@ async fn pending(State(letterbox): App, uri: Uri) -> Result<Response> {
     let wait = Duration::try_from_secs_f64(query.wait.min(limits::WAIT_SECONDS))
         .map_err(|_| Error::invalid("wait", "must be a number of seconds, from 0"))?;
     let (until, mut arrivals) = (tokio::time::Instant::now() + wait, letterbox.arrivals.subscribe());
+    if !wait.is_zero() {
+        limits::check_waits(letterbox.arrivals.receiver_count())?;
+    }
     let mut listed = pull::pending(&letterbox, query.after.as_deref()).await?;
     while listed.is_empty()
         && matches!(
