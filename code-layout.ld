@@ -4,7 +4,7 @@
 SECTIONS {
   .text.hub : {
     *(.text.*kizuna3hub* .text.*kizuna..hub* .text.*kizuna2db* .text.*kizuna..db* .text.*kizuna6server*
-      .text.*axum* .text.*sqlite* .text._ZN3a2a* .text.*a2a..* .text.*prometheus* .text.*multi_thread*)
+      .text.*axum* .text.*sqlite* .text._ZN3a2a* .text.*a2a..* .text.*prometheus* .text.*cookie* .text.*include_dir* .text.*multi_thread*)
   }
   .text.commands : {
     *(.text.*clap* .text.*kizuna3cli* .text.*kizuna..cli* .text.*comfy_table*)

@@ -1,6 +1,7 @@
 //! The command line: it parses, calls `agent` or `hub`, and prints.
 
 mod completions;
+mod console;
 mod demo;
 mod hosts;
 mod operate;
@@ -119,6 +120,8 @@ enum Command {
     Rotate,
     /// Remove an agent from its hub for good. Its open tasks end
     Leave,
+    /// Open the hub's console in a browser, logged in
+    Console(console::Console),
     /// Print a link that lets another machine join this hub
     Invite(operate::Invite),
     /// Add an outside A2A agent to the directory. Its token, if it needs one, is read from KIZUNA_A2A_TOKEN
@@ -210,6 +213,7 @@ fn run() -> Result<ExitCode> {
         Some(Command::Rotate) => on_one_thread(tools::rotate(&session, json)),
         Some(Command::Leave) => on_one_thread(tools::leave(&session, json)),
         Some(Command::AddA2a(add)) => on_one_thread(add.run(json)),
+        Some(Command::Console(console)) => on_one_thread(console.run(json)),
         Some(Command::Invite(invite)) => on_one_thread(invite.run(json)),
         Some(Command::Audit(audit)) => return on_threads(audit.run(json)),
         Some(Command::Backup(backup)) => on_threads(backup.run(json)),

@@ -77,7 +77,7 @@ pub async fn stop(data: DataArgs, json: bool) -> Result<()> {
 }
 
 /// The hub that two variables name; or else the one on this machine.
-async fn admin(data: &DataArgs) -> Result<Client> {
+pub(super) async fn admin(data: &DataArgs) -> Result<Client> {
     if let (Some(url), Some(token)) = (variable("KIZUNA_HUB_URL"), variable("KIZUNA_ADMIN_TOKEN")) {
         let (url, _) = parse_link(&url).map_err(|problem| anyhow::anyhow!("KIZUNA_HUB_URL {problem}"))?;
         return Ok(Client::new(Default::default(), Target::Remote { url, hub_id: None }, Some(token)));

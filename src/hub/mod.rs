@@ -8,6 +8,7 @@ mod binaries;
 mod clock;
 mod coalesced;
 pub mod config;
+mod console;
 mod courier;
 mod errands;
 pub mod http;
@@ -25,6 +26,7 @@ mod webhook;
 use std::sync::{Arc, atomic::AtomicI64};
 
 pub use serve::serve;
+use subtle::ConstantTimeEq;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::protocol::{Digest, Time};
@@ -55,6 +57,10 @@ pub struct Hub {
 impl Hub {
     fn now(&self) -> Time {
         self.store.shared.clock.now()
+    }
+
+    fn is_admin_token(&self, token: Digest) -> bool {
+        (token.0.ct_eq(&self.admin_token.0) | token.0.ct_eq(&self.owner_token.0)).into()
     }
 }
 

@@ -191,4 +191,7 @@ pub struct HealthOut {
     pub version: String,
     /// Whether agents may let themselves in.
     pub open: bool,
+    /// Whether a visitor may ask for an enroll token, and run the demo.
+    #[serde(default)]
+    pub public_install: bool,
 }

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod audit;
+pub mod console;
 pub mod error;
 pub mod ids;
 pub mod joining;

@@ -12,12 +12,12 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
-use subtle::ConstantTimeEq;
 use tower::ServiceExt;
 
 use crate::{
     hub::{
         Hub,
+        console::session,
         rates::{self, Bucket},
         relay::check_token,
         store::Agent,
@@ -94,10 +94,12 @@ async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<(Caller
     }
 
     let role = match token {
-        None => Ok(Role::Anonymous),
-        Some(token) if bool::from(token.0.ct_eq(&hub.admin_token.0) | token.0.ct_eq(&hub.owner_token.0)) => {
-            Ok(Role::Admin)
+        None if headers.contains_key(session::KEY_HEADER) => {
+            let method = request.method();
+            Box::pin(session::authenticate(hub, method, headers)).await.map(|_| Role::Admin)
         }
+        None => Ok(Role::Anonymous),
+        Some(token) if hub.is_admin_token(token) => Ok(Role::Admin),
         Some(token) => authenticate(hub, token).await.map(Role::Agent),
     };
     let bucket = match &role {

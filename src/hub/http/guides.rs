@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     hub::{Hub, relay::invites::usable, store::Invite},
-    protocol::{Digest, Result, VERSION},
+    protocol::{Digest, Result},
 };
 
 const JOIN_MD: &str = include_str!("../../../join.md");
@@ -83,13 +83,4 @@ pub fn sentence(hub: &Hub, invite: &Invite, token: &str) -> String {
     format!(
         "Join our Kizuna hub: call kizuna_join with hub \"{link}\" and {name}, or, if you have no such tool, fetch that link and follow it."
     )
-}
-
-pub async fn front_page(State(hub): App) -> Text {
-    let way_in = if hub.policy.self_register {
-        "To join, follow /join.md."
-    } else {
-        "To join, ask its operator for an invite link."
-    };
-    Text::new(PLAIN, format!("This is a Kizuna {VERSION} hub. {way_in} Its API is described at /openapi.json.\n"))
 }

@@ -34,15 +34,15 @@ pub use gate::answer;
 // What the adapters share with these routes.
 pub(super) use {
     agents::find as find_agent,
-    extract::{Admin, Body, Sent},
+    extract::{Admin, Body, Id, Query, Sent},
     gate::{Caller, Role},
     reply::{Created, Json},
     tasks::take_send_allowance,
-    views::{agent_view, report_view},
+    views::{agent_view, display_name, report_view, task_view},
     wait::Wait,
 };
 
-use super::{Hub, a2a};
+use super::{Hub, a2a, console};
 use crate::protocol::{Code, VERSION};
 
 pub(super) type App = axum::extract::State<Arc<Hub>>;
@@ -116,6 +116,14 @@ macro_rules! with_routes {
             post post_with "/api/v1/audit/prune" audit::prune, "Remove audit records older than the retention";
             get get_with "/api/v1/config-audit" audit::settings_history, "List changes to the settings";
 
+            post post_with "/api/v1/console-links" console::session::link, "Make a link that logs one browser in to the console";
+            get get_with "/api/v1/hub" console::activity::hub, "Show how this hub was started";
+            get get_with "/api/v1/changes" console::activity::changes, "Wait until anything is written";
+            get get_with "/api/v1/activity" console::activity::series, "Count and time deliveries, period by period";
+            get get_with "/api/v1/letters" console::letters::list, "List or search everyone's letters";
+            get get_with "/api/v1/tasks/{id}/conversation" console::letters::conversation, "Read a task with all its letters and reports";
+            get get_with "/api/v1/names" console::letters::names, "Give the names of agents, by id";
+
             get get_with "/api/v1/overview" operations::overview, "Count agents, the queue and today's outcomes";
             get get_with "/api/v1/settings" operations::settings, "Show the settings";
             put put_with "/api/v1/settings" operations::change_settings, "Change the settings that the body names";
@@ -134,7 +142,7 @@ pub fn router(hub: Arc<Hub>) -> Router {
             Router::new()$(.route($path, axum::routing::$method($handler)))+
         };
     }
-    let mut router = with_routes!(serve).merge(a2a::routes()).route("/", axum::routing::get(guides::front_page));
+    let mut router = with_routes!(serve).merge(a2a::routes()).merge(console::routes());
     if hub.test_controls.are_on() {
         router = router.route("/test/controls", axum::routing::post(operations::test_controls));
     }

@@ -15,7 +15,10 @@ use super::{
 use crate::{
     hub::{
         Hub,
-        store::audit::{AuditFilter, Entry},
+        store::{
+            FAILURES,
+            audit::{AuditFilter, Entry},
+        },
         test_controls::Command,
     },
     protocol::{
@@ -40,6 +43,7 @@ fn health_of(hub: &Hub) -> Json<HealthOut> {
         hub_id: hub.store.hub_id.clone(),
         version: VERSION.to_owned(),
         open: hub.policy.self_register,
+        public_install: hub.policy.public_install,
     })
 }
 
@@ -102,7 +106,7 @@ pub async fn overview(State(hub): App, _: Admin) -> Result<Json<Overview>> {
         queue: QueueCounts { depth: head.undelivered, retrying: head.retrying, delivering: head.delivering },
         today: TodayCounts {
             delivered: reader.count_records(&today(&[Status::Delivered])).await?,
-            failed: reader.count_records(&today(&[Status::Failed, Status::InvalidTarget, Status::Expired])).await?,
+            failed: reader.count_records(&today(&FAILURES)).await?,
         },
         audit: AuditCounts {
             demo_records: reader.count_records(&AuditFilter::outcomes(true)).await?,

@@ -27,6 +27,7 @@ pub type Progress<'a> = &'a dyn Fn(u64, u64);
 
 /// Copies one moment of `source` into `target`, which must be empty. Nothing is committed unless every
 /// table's count agrees and both verify alike. Quotas and `changes` last a minute, and are left behind.
+/// So are the console's sessions, or a restore could undo a logout.
 async fn copy(source: &Location, target: &Location, progress: Progress<'_>) -> Result<Copied> {
     let mut from = open::inspect(source).await?;
     let opened = async { open::migrated(&Database::at(target, "kizuna command")?).await }.await;

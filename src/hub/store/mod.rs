@@ -21,6 +21,8 @@ mod mail;
 pub mod open;
 mod reports;
 mod rows;
+mod sessions;
+mod surveys;
 mod tracked;
 mod tx;
 
@@ -36,6 +38,8 @@ pub use doorstep::Mail;
 pub use listings::{MailRange, QueueFilter};
 pub use mail::MailPage;
 pub use rows::*;
+pub use sessions::Session;
+pub use surveys::FAILURES;
 use tokio::sync::{Notify, mpsc, watch};
 pub use tx::{Effects, Needs, Tx};
 

@@ -167,6 +167,8 @@ CREATE UNIQUE INDEX homes_by_token ON homes (token);
 
 CREATE TABLE quotas (id TEXT PRIMARY KEY, opened_at INTEGER NOT NULL, used INTEGER NOT NULL);
 
+CREATE TABLE sessions (id BLOB PRIMARY KEY, cookie BLOB, expires_at INTEGER NOT NULL);
+
 -- Whose mail each commit touched, for the hubs that share a PostgreSQL database.
 CREATE TABLE changes (seq INTEGER PRIMARY KEY, agents TEXT NOT NULL);
 

@@ -4,6 +4,7 @@ mod a2a;
 mod audit;
 mod backup;
 mod connections;
+mod console;
 mod conversations;
 mod directory;
 mod endings;

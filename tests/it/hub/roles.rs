@@ -66,6 +66,13 @@ const STATUSES: &str = "
     GET    /api/v1/audit/verify                 401 401 401 403 403 200
     POST   /api/v1/audit/prune                  401 401 401 403 403 200
     GET    /api/v1/config-audit                 401 401 401 403 403 200
+    POST   /api/v1/console-links                401 401 401 403 403 201
+    GET    /api/v1/hub                          401 401 401 403 403 200
+    GET    /api/v1/changes                      401 401 401 403 403 200
+    GET    /api/v1/activity                     401 401 401 403 403 200
+    GET    /api/v1/letters                      401 401 401 403 403 200
+    GET    /api/v1/tasks/{id}/conversation      401 401 401 403 403 200
+    GET    /api/v1/names                        401 401 401 403 403 200
     GET    /api/v1/overview                     401 401 401 403 403 200
     GET    /api/v1/settings                     401 401 401 403 403 200
     PUT    /api/v1/settings                     401 401 401 403 403 200
