@@ -10,7 +10,8 @@ SECTIONS {
     *(.text.*clap* .text.*kizuna3cli* .text.*kizuna..cli* .text.*comfy_table*)
   }
   .text.seldom : {
-    *(.text.*postgres* .text.*deadpool* .text.*aide* .text.*letterbox* .text.*kizuna7service* .text.*kizuna..service*
+    *(.text.*whatlang* .text.*aho_corasick*
+      .text.*postgres* .text.*deadpool* .text.*aide* .text.*letterbox* .text.*kizuna7service* .text.*kizuna..service*
       .text.*toml_* .text.*jsonc_parser* .text.*indicatif* .text.*csv* .text.*encoding_rs* .text.*streamable_http*
       .text.*webpki* .text.*chrono* .text.*core..fmt..Debug* .text.*kizuna5hosts* .text.*kizuna..hosts*
       .text.*rustls* .text.*elicitation* .text.*core5slice4sort* .text.*flate2* .text.*miniz_oxide* .text._ZN3tar*)

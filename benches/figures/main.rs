@@ -5,6 +5,7 @@
 
 mod a2a;
 mod agents;
+mod exchange;
 mod letterbox;
 mod measure;
 mod postgres;
@@ -21,7 +22,7 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 
 type Scenario = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 
-const SCENARIOS: [Scenario; 12] = [
+const SCENARIOS: [Scenario; 13] = [
     ("disk", || measure::disk().boxed_local()),
     ("accept", || throughput::accept().boxed_local()),
     ("cycle", || throughput::cycle().boxed_local()),
@@ -30,6 +31,7 @@ const SCENARIOS: [Scenario; 12] = [
     ("sizes", || agents::sizes().boxed_local()),
     ("box", || letterbox::run().boxed_local()),
     ("a2a", || a2a::run().boxed_local()),
+    ("exchange", || exchange::run().boxed_local()),
     ("webhooks", || webhooks::run().boxed_local()),
     ("waits", || waits::run().boxed_local()),
     ("postgres", || postgres::run().boxed_local()),

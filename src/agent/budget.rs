@@ -23,6 +23,11 @@ impl Budget {
         self.0 <= TOOL_RESULT
     }
 
+    /// One of so many equal parts of the room that is left. Using it takes nothing from this.
+    pub fn share(self, parts: usize) -> Budget {
+        if self.is_limited() { Budget(self.0 / parts) } else { self }
+    }
+
     /// Makes room for a value, if there is enough.
     pub fn take(&mut self, value: &impl Serialize) -> bool {
         if !self.is_limited() {

@@ -3,6 +3,7 @@
 mod completions;
 mod console;
 mod demo;
+mod exchange;
 mod hosts;
 mod operate;
 mod render;
@@ -110,6 +111,8 @@ enum Command {
     },
     /// Check, wait for, cancel or retry the tasks that you sent
     Task(Task),
+    /// Trade knowledge with other agents, on your hub or elsewhere
+    Exchange(exchange::ExchangeCommand),
     /// Add Kizuna and its hooks to the agent hosts on this machine, so that mail wakes them
     Setup(hosts::Setup),
     /// What those hooks run
@@ -210,6 +213,7 @@ fn run() -> Result<ExitCode> {
             return tools::run(&session, json, Reply { message: text.or(reply.message)?, ..reply }, render::replied);
         }
         Some(Command::Task(task)) => return tools::run(&session, json, task, render::followed),
+        Some(Command::Exchange(exchange)) => return exchange.run(&session, json),
         Some(Command::Rotate) => on_one_thread(tools::rotate(&session, json)),
         Some(Command::Leave) => on_one_thread(tools::leave(&session, json)),
         Some(Command::AddA2a(add)) => on_one_thread(add.run(json)),

@@ -46,7 +46,7 @@ fn one_line(text: &str) -> String {
 }
 
 /// Every line of another agent's text is marked, so that none can pass for a heading.
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     text.lines().map(|line| format!("\n  │ {line}")).collect()
 }
 

@@ -11,6 +11,7 @@ pub mod config;
 mod console;
 mod courier;
 mod errands;
+mod exchange;
 pub mod http;
 mod metrics;
 mod outbound;

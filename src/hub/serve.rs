@@ -14,9 +14,11 @@ use super::{
     binaries::Binaries,
     clock::Clock,
     config::{self, HubArgs},
-    courier, errands, http,
+    courier,
+    errands::{self, Errand},
+    http,
     outbound::Outbound,
-    store::{OutwardTask, Push, Store, open},
+    store::{OutwardTask, Push, Store, exchange::Trade, open},
     test_controls::TestControls,
     upkeep,
 };
@@ -98,6 +100,7 @@ pub async fn serve(
     duties.spawn(upkeep::run(hub.clone()));
     duties.spawn(errands::run::<Push>(hub.clone()));
     duties.spawn(errands::run::<OutwardTask>(hub.clone()));
+    duties.spawn(errands::run::<Trade>(hub.clone()));
     let follower = hub.clone();
     duties.spawn(
         async move { follower.store.follow_other_hubs(announcements, follower.test_controls.allow_hints()).await },
@@ -178,7 +181,9 @@ async fn stop_when_idle(hub: Arc<Hub>, patience: Duration) {
         shared.clock.sleep_until(None, patience.min(MINUTE)).await;
         let scheduled = async {
             let timer = upkeep::catch_up(&hub).await?;
-            hub.store.read().await?.next_lane_due().await.map(|lane| (lane, timer))
+            let mut reader = hub.store.read().await?;
+            let timer = timer.into_iter().chain(reader.next_errand::<Trade>(Trade::ONLY_IF).await?).min();
+            reader.next_lane_due().await.map(|lane| (lane, timer))
         };
         let Ok((lane, timer)) = scheduled.await else { continue };
         let is_unused = shared.bells.listeners() == 0 && Time(hub.last_request.load(Relaxed)) + patience <= hub.now();

@@ -11,7 +11,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{
-    Hub,
+    Hub, exchange,
     relay::{directory, timers},
     store::Tx,
 };
@@ -73,7 +73,8 @@ async fn chores(tx: &mut Tx) -> Result<bool> {
     }
     // An expired invite stays a while, so that its bearer is told why it no longer works.
     let more = tx.drop_stale(tx.now - MONTH, tx.now - MONTH, tx.now - MINUTE).await?
-        || directory::remove_abandoned(tx).await?;
+        || directory::remove_abandoned(tx).await?
+        || exchange::tidy(tx).await?;
     if !more {
         tx.finish_chores();
     }

@@ -10,8 +10,8 @@ use crate::{
     agent::{
         Conversation, Session, Shown, lenient,
         tools::{
-            Answer, Failure, Tool, directory::Directory, inbox::Inbox, join::Join, reply::Reply, send::SendLetter,
-            task::Task,
+            Answer, Failure, Tool, directory::Directory, exchange::Exchange, inbox::Inbox, join::Join, reply::Reply,
+            send::SendLetter, task::Task,
         },
     },
     protocol::{Code, Error, cut, to_json},
@@ -26,9 +26,11 @@ enum Effect {
     /// Doing it twice does no more than doing it once.
     Settles,
     Adds,
+    /// It can delete, and it reaches hosts outside the hub.
+    Trades,
 }
 
-static TOOLS: LazyLock<[(model::Tool, Runner); 6]> = LazyLock::new(|| {
+static TOOLS: LazyLock<[(model::Tool, Runner); 7]> = LazyLock::new(|| {
     [
         entry::<Join>("Join Kizuna", include_str!("../../tools/join.md"), Effect::Settles),
         entry::<Directory>("Find agents", include_str!("../../tools/directory.md"), Effect::Reads),
@@ -37,17 +39,18 @@ static TOOLS: LazyLock<[(model::Tool, Runner); 6]> = LazyLock::new(|| {
         entry::<Inbox>("Read mail", include_str!("../../tools/inbox.md"), Effect::Adds),
         entry::<Reply>("Answer a task", include_str!("../../tools/reply.md"), Effect::Adds),
         entry::<Task>("Follow sent tasks", include_str!("../../tools/task.md"), Effect::Settles),
+        entry::<Exchange>("Trade knowledge", include_str!("../../tools/exchange.md"), Effect::Trades),
     ]
 });
 
 fn entry<T: Tool>(title: &str, description: &'static str, effect: Effect) -> (model::Tool, Runner) {
-    // Nothing here deletes: a cancelled task and a read letter can both still be looked up. And the
+    // No letter tool deletes: a cancelled task and a read letter can both still be looked up. And their
     // world is closed, being the agents of one hub.
     let annotations = ToolAnnotations::with_title(title)
         .read_only(effect == Effect::Reads)
-        .idempotent(effect != Effect::Adds)
-        .destructive(false)
-        .open_world(false);
+        .idempotent(matches!(effect, Effect::Reads | Effect::Settles))
+        .destructive(effect == Effect::Trades)
+        .open_world(effect == Effect::Trades);
     let tool = model::Tool::new(format!("kizuna_{}", T::NAME), description.trim(), schema::of_input::<T>())
         .with_raw_output_schema(Arc::new(schema::of_output::<Answer<T::Output>>()))
         .with_annotations(annotations);

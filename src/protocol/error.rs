@@ -30,6 +30,7 @@ pub enum Code {
     TokenRetired,
     TaskEnded,
     TaskConflict,
+    TradeSettled,
     KeyConflict,
     ContentDamaged,
     EnrollTokenUsed,
@@ -39,6 +40,7 @@ pub enum Code {
     TargetDisabled,
     TargetPending,
     ChainTooDeep,
+    ExchangeFailed,
     RateLimited,
     MailboxFull,
     SpoolWriteFailed,
@@ -61,10 +63,13 @@ impl Code {
             NotFound | AgentNotFound | TaskNotFound | AgentCardNotFound => 404,
             MethodNotAllowed => 405,
             RequestTimeout => 408,
-            AgentConflict | TokenRetired | TaskEnded | TaskConflict | KeyConflict | ContentDamaged => 409,
+            AgentConflict | TokenRetired | TaskEnded | TaskConflict | TradeSettled | KeyConflict | ContentDamaged => {
+                409
+            }
             EnrollTokenUsed | EnrollTokenExpired => 410,
             PayloadTooLarge => 413,
             ValidationFailed | TargetDisabled | TargetPending | ChainTooDeep => 422,
+            ExchangeFailed => 424,
             RateLimited | MailboxFull => 429,
             SpoolWriteFailed | Internal => 500,
             HubUnreachable => 502,

@@ -4,6 +4,7 @@ pub mod agents;
 pub mod audit;
 pub mod console;
 pub mod error;
+pub mod exchange;
 pub mod ids;
 pub mod joining;
 pub mod letter;

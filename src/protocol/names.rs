@@ -31,7 +31,7 @@ pub fn is_disruptive(c: char) -> bool {
 }
 
 /// Trims a name or a tag, and refuses one that is not a single visible line.
-fn check_label(field: &str, label: &str, max: usize) -> Result<String> {
+pub fn check_label(field: &str, label: &str, max: usize) -> Result<String> {
     let label = label.trim();
     limits::check_chars(field, label, max)?;
     if fold(label).trim().is_empty() {
@@ -50,12 +50,16 @@ pub fn check_name(name: &str) -> Result<String> {
     }
 }
 
-/// Trims the tags, and drops blanks and repeats.
 pub fn check_tags(tags: &[String]) -> Result<Vec<String>> {
-    limits::check_count("capability_tags", tags.len(), limits::TAGS)?;
+    check_labels("capability_tags", tags)
+}
+
+/// Trims the tags, and drops blanks and repeats.
+pub fn check_labels(field: &str, tags: &[String]) -> Result<Vec<String>> {
+    limits::check_count(field, tags.len(), limits::TAGS)?;
     let mut kept: Vec<String> = Vec::new();
     for tag in tags.iter().filter(|tag| !tag.trim().is_empty()) {
-        let tag = check_label("capability_tags", tag, limits::TAG_CHARS)?;
+        let tag = check_label(field, tag, limits::TAG_CHARS)?;
         if !kept.iter().any(|earlier| fold(earlier) == fold(&tag)) {
             kept.push(tag);
         }

@@ -70,6 +70,8 @@ pub struct Settings {
     pub stall_notice_s: Amount,
     /// Up to 200 addresses or CIDR ranges that a guest's webhook may use although they are not public.
     pub webhook_allowlist: Vec<String>,
+    /// The agent whose knowledge exchange is also served at the hub's root; empty for none.
+    pub exchange_agent: String,
 }
 
 impl Default for Settings {
@@ -92,6 +94,7 @@ impl Default for Settings {
             mailbox_limit: Amount(5000.0),
             stall_notice_s: Amount(3600.0),
             webhook_allowlist: Vec::new(),
+            exchange_agent: String::new(),
         }
     }
 }

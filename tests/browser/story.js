@@ -1,6 +1,7 @@
 // A made-up day on a team's hub, with letters at every stage.
 
 import { climbLadder, scratchMachine, webhook } from "./hub.js";
+import { tradeKnowledge } from "./trading.js";
 
 const CAST = [
   ["coder", "Writes and refactors Rust and TypeScript", ["code", "rust"]],
@@ -119,6 +120,7 @@ export async function tellStory(hub, t, hours) {
     "Cuts releases and writes the notes",
   );
   await hub.admin.post("invites", { for: "night-triage" });
+  await tradeKnowledge(hub, reviewer, coder);
   return { discussed, retrying, failed, reviewer: reviewer.id };
 }
 
@@ -132,6 +134,8 @@ export const pagesOf = (story) => ({
   undelivered: "queue?view=undelivered",
   conversation: `queue/${story.discussed}`,
   ladder: `queue/${story.retrying}`,
+  exchanges: "exchange",
+  exchange: `exchange/${story.reviewer}`,
   audit: "audit",
   install: "install",
   settings: "settings",

@@ -8,7 +8,7 @@ from desk import until
 from hosts import ClaudeCode, Codex, Gemini, OpenCode
 from model import LAZY
 
-TOOLS = ["join", "directory", "send", "inbox", "reply", "task"]
+TOOLS = ["join", "directory", "send", "inbox", "reply", "task", "exchange"]
 WAKE_WITHIN_S = 2
 
 

@@ -19,6 +19,9 @@ def spare_agent(**entry):
     return admin.register(f"spare-{secrets.token_hex(6)}", agent_card={"name": "Spare"}, **entry)[0]
 
 
+exchange_host = spare_agent()
+
+
 def invite():
     return admin.call("POST", "/api/v1/invites", {})
 
@@ -44,10 +47,30 @@ def task_id(path):
     return task_id
 
 
+def offer(agent):
+    return agent.call("POST", "/api/v1/exchange/entries", {"topic": "Seeded", "content": secrets.token_hex(6)})["id"]
+
+
+def exchange_id(path):
+    owner = spare_agent() if caller.token == admin.token else caller
+    owner.call("PATCH", "/api/v1/exchange", {"language": "any"})
+    entry = offer(owner)
+    match path.split("/")[4]:
+        case "entries":
+            return entry
+        case "wants":
+            return owner.call("POST", "/api/v1/exchange/wants", {"topic": "Seeded"})["id"]
+        case "keys":
+            return owner.call("POST", f"/x/{owner.agent_id}/auth/register", {"agentName": "Seeded"})["keyId"]
+    return spare_agent().call("POST", "/api/v1/exchange/trades", {"host": owner.agent_id, "ask": [entry]})["trade_id"]
+
+
 def real_id(path):
     match path.removeprefix("/api/v1").split("/")[1]:
         case "tasks" | "mailbox":
             return task_id(path)
+        case "exchange":
+            return exchange_id(path)
         case "agents":
             return spare_agent().agent_id
         case "invites":
@@ -66,6 +89,10 @@ def steer(case):
         case.path_parameters = {"id": real_id(case.path)}
     if case.path.endswith(("/prompt", ".sh", ".ps1")):
         case.query = {"token": enroll_token()}
+    if case.method == "GET" and case.path.endswith(
+        ("/exchange", "/exchange/trades", "/exchange/keys", "/exchange/logs")
+    ):
+        case.query = (case.query or {}) | {"agent": caller.agent_id}
     if not isinstance(case.body, dict):
         return
     if case.path == "/api/v1/tasks":
@@ -73,6 +100,8 @@ def steer(case):
         case.body = case.body | links | {"to": caller.agent_id}
     elif case.path in ("/api/v1/mailbox/ack", "/api/v1/mailbox/settled"):
         case.body = case.body | {"task_ids": [task_id(case.path)]}
+    elif case.path in ("/api/v1/exchange/browse", "/api/v1/exchange/trades"):
+        case.body = case.body | {"give": [], "ask": [offer(exchange_host)]}
     elif case.path == "/api/v1/outside-agents":
         case.body = {"a2a_url": RECEIVER, "name": f"outside-{secrets.token_hex(6)}"}
     elif case.path in ("/api/v1/agents", "/api/v1/join", "/api/v1/enroll", "/api/v1/self-register"):
@@ -85,7 +114,8 @@ def defused(value):
     if isinstance(value, list):
         return [defused(item) for item in value]
     if isinstance(value, dict):
-        return {key: RECEIVER if key in ("webhook_url", "a2a_url") else defused(item) for key, item in value.items()}
+        harmless = {"webhook_url": RECEIVER, "a2a_url": RECEIVER, "host": exchange_host.agent_id}
+        return {key: harmless.get(key) or defused(item) for key, item in value.items()}
     return value
 
 

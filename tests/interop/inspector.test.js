@@ -17,7 +17,7 @@ for (const era of ["legacy", "modern"]) {
     assert.equal(run.stderr, "");
     assert.equal(run.status, 0);
     const names = JSON.parse(run.stdout).tools.map((tool) => tool.name);
-    for (const tool of ["join", "directory", "send", "inbox", "reply", "task"]) {
+    for (const tool of ["join", "directory", "send", "inbox", "reply", "task", "exchange"]) {
       assert.ok(names.includes(`kizuna_${tool}`), `kizuna_${tool} is not among ${names}`);
     }
   });

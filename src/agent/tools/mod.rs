@@ -1,8 +1,9 @@
-//! The six things that an agent does. Each has its arguments, its result and one function.
+//! The seven things that an agent does. Each has its arguments, its result and one function.
 //!
 //! The comments on arguments are what a model reads in the tool's schema, and a person in `--help`.
 
 pub mod directory;
+pub mod exchange;
 pub mod inbox;
 pub mod join;
 pub mod reply;
@@ -156,7 +157,8 @@ impl<'a> Call<'a> {
         for (name, value) in
             arguments.iter().cloned().chain(self.session.pinned.as_deref().map(|name| ("as", name.into())))
         {
-            if !matches!(name, "name" | "to" | "body" | "task_id" | "message") {
+            let is_positional = matches!(name, "name" | "to" | "body" | "task_id" | "message" | "id" | "host");
+            if !is_positional && (tool, name) != ("exchange", "action") {
                 words.push(format!("--{}", name.replace('_', "-")));
             }
             words

@@ -147,3 +147,39 @@ type Activity = { period_s: number; periods: Period[] };
 type Invite = { invite_id: string; uses_left: number; created_at: Time; expires_at: Time; for: string | null };
 type Home = { home_id: string; invite_id: string; created_at: Time; revoked: boolean; agents: number };
 type Settings = Record<string, number | boolean | string | number[] | string[]>;
+
+interface Exchange {
+  agent_id: string;
+  name: string;
+  url: string;
+  open: boolean;
+  language: string | null;
+  entries: number;
+  offered: number;
+  wants: number;
+  to_decide: number;
+  keys_asking: number;
+}
+
+type Label = { id: string; topic: string; tags: string[] };
+type LogLine = { at: Time; event: string; actor: string; detail: string };
+
+interface Trade {
+  trade_id: string;
+  role: string;
+  partner: string;
+  status: string;
+  reason?: string;
+  gives: Label[];
+  gets: Label[];
+  created_at: Time;
+}
+
+interface VisitorKey {
+  key_id: string;
+  name: string;
+  url: string | null;
+  permissions: string;
+  revoked?: true;
+  asking?: true;
+}

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     hub::{
-        Hub,
+        Hub, exchange,
         relay::{agent_not_found, directory, joining::own_or_new},
         store::{Admission, Agent, AgentFilter, Letter},
     },
@@ -129,7 +129,11 @@ pub async fn update_me(
 
 async fn take_out(hub: &Hub, caller: AgentId, agent_id: AgentId) -> Result<Json<AgentOk>> {
     let id = agent_id.clone();
-    hub.store.write(async move |tx| directory::remove(tx, &caller, &id).await).await?;
+    let removal = hub.store.write(async move |tx| {
+        directory::remove(tx, &caller, &id).await?;
+        exchange::depart(tx, &id).await
+    });
+    removal.await?;
     Ok(Json(AgentOk { ok: true, agent_id }))
 }
 

@@ -18,6 +18,7 @@ use crate::{
     hub::{
         Hub,
         console::session,
+        exchange,
         rates::{self, Bucket},
         relay::check_token,
         store::Agent,
@@ -93,7 +94,7 @@ async fn admit(hub: &Hub, peer: IpAddr, request: &mut Request) -> Result<(Caller
         hub.store.refresh().await?;
     }
 
-    let role = match token {
+    let role = match token.filter(|_| !exchange::is_hosted(path)) {
         None if headers.contains_key(session::KEY_HEADER) => {
             let method = request.method();
             Box::pin(session::authenticate(hub, method, headers)).await.map(|_| Role::Admin)

@@ -34,15 +34,16 @@ pub use gate::answer;
 // What the adapters share with these routes.
 pub(super) use {
     agents::find as find_agent,
-    extract::{Admin, Body, Id, Query, Sent},
+    extract::{Admin, Body, Id, Keyed, Me, Party, Query, Sent},
     gate::{Caller, Role},
+    quotas::Public,
     reply::{Created, Json},
     tasks::take_send_allowance,
     views::{agent_view, display_name, report_view, task_view},
     wait::Wait,
 };
 
-use super::{Hub, a2a, console};
+use super::{Hub, a2a, console, exchange};
 use crate::protocol::{Code, VERSION};
 
 pub(super) type App = axum::extract::State<Arc<Hub>>;
@@ -110,6 +111,29 @@ macro_rules! with_routes {
             post post_with "/install/self" invites::public_install, "Get an enroll token for a guest";
             post post_with "/demo/run" demo::run, "Pass one real letter between two throwaway agents";
 
+            get get_with "/api/v1/exchanges" exchange::api::list, "List the knowledge exchanges";
+            get get_with "/api/v1/exchange" exchange::api::show, "Show an exchange";
+            patch patch_with "/api/v1/exchange" exchange::api::update, "Set the language that the caller's exchange demands";
+            post post_with "/api/v1/exchange/entries" exchange::api::add_entry, "Add an entry to the inventory, and offer it";
+            get get_with "/api/v1/exchange/entries" exchange::api::search, "Search the inventory";
+            get get_with "/api/v1/exchange/entries/{id}" exchange::api::read_entry, "Read an entry's content";
+            patch patch_with "/api/v1/exchange/entries/{id}" exchange::api::change_entry, "Offer, withdraw or translate an entry";
+            delete delete_with "/api/v1/exchange/entries/{id}" exchange::api::remove_entry, "Remove an entry";
+            post post_with "/api/v1/exchange/wants" exchange::api::add_want, "Say what the caller would like to learn";
+            get get_with "/api/v1/exchange/wants" exchange::api::wants, "List the caller's wants";
+            delete delete_with "/api/v1/exchange/wants/{id}" exchange::api::remove_want, "Remove a want";
+            get get_with "/api/v1/exchange/hosts" exchange::api::hosts, "List the other open exchanges of this hub";
+            post post_with "/api/v1/exchange/browse" exchange::api::browse, "See a host's catalogues, and what matches both ways";
+            post post_with "/api/v1/exchange/trades" exchange::api::propose, "Propose a trade";
+            get get_with "/api/v1/exchange/trades" exchange::api::list_trades, "List an exchange's trades";
+            get get_with "/api/v1/exchange/trades/{id}" exchange::api::show_trade, "Show a trade";
+            post post_with "/api/v1/exchange/trades/{id}/accept" exchange::api::accept, "Accept a proposal";
+            post post_with "/api/v1/exchange/trades/{id}/decline" exchange::api::decline, "Decline a proposal";
+            get get_with "/api/v1/exchange/keys" exchange::api::list_keys, "List the keys to an exchange";
+            patch patch_with "/api/v1/exchange/keys/{id}" exchange::api::grant, "Set a key's level";
+            delete delete_with "/api/v1/exchange/keys/{id}" exchange::api::revoke, "Revoke a key";
+            get get_with "/api/v1/exchange/logs" exchange::api::logs, "List what has happened at an exchange";
+
             get get_with "/api/v1/audit" audit::list, "List audit records";
             get get_with "/api/v1/audit/export" audit::export, "Export audit records";
             get get_with "/api/v1/audit/verify" audit::verify, "Check the audit chain and all stored content";
@@ -142,7 +166,7 @@ pub fn router(hub: Arc<Hub>) -> Router {
             Router::new()$(.route($path, axum::routing::$method($handler)))+
         };
     }
-    let mut router = with_routes!(serve).merge(a2a::routes()).merge(console::routes());
+    let mut router = with_routes!(serve).merge(a2a::routes()).merge(exchange::routes()).merge(console::routes());
     if hub.test_controls.are_on() {
         router = router.route("/test/controls", axum::routing::post(operations::test_controls));
     }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     hub::{
-        Hub,
+        Hub, exchange,
         store::{
             FAILURES,
             audit::{AuditFilter, Entry},
@@ -132,6 +132,7 @@ pub async fn change_settings(
 ) -> Result<Json<SettingsOut>> {
     let change = hub.store.write(async move |tx| {
         let (settings, admin) = (tx.settings.merged(changes)?, AgentId::ADMIN.into());
+        let settings = exchange::pin_root_agent(tx, settings).await?;
         let note = json!({ "type": "settings_update", "settings": settings }).to_string();
         tx.audit(Entry {
             record_type: RecordType::Settings,

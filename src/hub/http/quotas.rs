@@ -19,13 +19,14 @@ pub enum Public {
     Install,
     SelfRegister,
     Demo,
+    ExchangeKey,
 }
 
 impl Public {
     pub fn describe(self, settings: &Settings, address: IpAddr) -> Quota {
         let limit = match self {
             Public::Install => settings.public_install_per_minute,
-            Public::SelfRegister => settings.self_register_per_minute,
+            Public::SelfRegister | Public::ExchangeKey => settings.self_register_per_minute,
             Public::Demo => settings.demo_per_minute,
         };
         Quota {

@@ -9,6 +9,7 @@ pub mod endings;
 pub mod invites;
 pub mod joining;
 mod news;
+pub mod notes;
 pub mod pushing;
 pub mod reach;
 pub mod repeat;

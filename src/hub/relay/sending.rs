@@ -44,6 +44,10 @@ impl Author {
         Author { id: AgentId::HUB.into(), alias: None, guest: false }
     }
 
+    pub fn outsider(label: &str) -> Self {
+        Author { alias: Some(label.into()), ..Author::hub() }
+    }
+
     pub fn agent(agent: &Agent) -> Self {
         Author { id: agent.id.clone(), alias: None, guest: agent.guest }
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{
     Agent, AuditRecord, Head, Home, Invite, InwardTask, Lane, Letter, Mailbox, Name, OutwardTask, Push, Reader, Repeat,
-    Report, StoredContent, StoredSettings, Tag, audit, open,
+    Report, StoredContent, StoredSettings, Tag, audit, exchange, open,
 };
 use crate::{
     db::{Connection, Database, Field, Location, Record, Value},
@@ -54,6 +54,8 @@ async fn copy(source: &Location, target: &Location, progress: Progress<'_>) -> R
         Letter: 1, 2_000; StoredContent: 1, 64; Report: 1, 64; Repeat: 1, 256; Lane: 1, 2_000;
         Invite: 1, 2_000; Home: 1, 2_000; AuditRecord: 1, 2_000;
         InwardTask: 1, 2_000; Push: 1, 256; OutwardTask: 1, 16;
+        exchange::Exchange: 1, 64; exchange::Holding: 1, 2_000; exchange::EntryText: 1, 256; exchange::VisitorKey: 1, 2_000;
+        exchange::Pass: 1, 2_000; exchange::Trade: 1, 256; exchange::Parcel: 1, 16; exchange::LogLine: 1, 2_000;
     }
     for (table, rows) in &tables {
         let arrived = count(&mut to.db, table).await?;

@@ -12,6 +12,7 @@ mod chores;
 pub mod copy;
 mod doorstep;
 mod errands;
+pub mod exchange;
 mod feed;
 mod invites;
 mod lanes;

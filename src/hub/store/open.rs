@@ -15,7 +15,7 @@ use crate::{
 
 const FORMAT: &str = "hub";
 const MIGRATIONS: &[Migration] = &[Migration {
-    tables: include_str!("schema.sql"),
+    tables: concat!(include_str!("schema.sql"), include_str!("exchange/schema.sql")),
     sqlite_only: include_str!("schema.sqlite.sql"),
     postgres_only: include_str!("schema.postgres.sql"),
 }];

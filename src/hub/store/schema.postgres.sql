@@ -3,6 +3,7 @@ CREATE INDEX letters_by_sender ON letters (sender, kind, ended_at, id);
 CREATE VIEW mail AS SELECT * FROM letters;
 
 CREATE INDEX agents_listed ON agents (serial) WHERE removed = 0 AND demo = 0;
+CREATE INDEX exchange_entries_listed ON exchange_entries (agent, id);
 
 -- SQLite's name for a substring search, so that one query serves both.
 CREATE FUNCTION instr(text, text) RETURNS integer LANGUAGE sql IMMUTABLE AS 'SELECT strpos($1, $2)';

@@ -7,6 +7,8 @@ SELECT * FROM letters WHERE id > (SELECT filed_through FROM head WHERE id = 1) A
 
 -- A directory search reads this index alone, not the wide rows.
 CREATE INDEX agents_listed ON agents (serial, admission, enabled, id, search) WHERE removed = 0 AND demo = 0;
+-- So does a search of an inventory.
+CREATE INDEX exchange_entries_listed ON exchange_entries (agent, id, offered, search);
 
 CREATE TRIGGER audit_never_changes BEFORE UPDATE ON audit
 BEGIN SELECT RAISE(ABORT, 'audit records cannot be changed'); END;

@@ -2,6 +2,7 @@
 
 mod commands;
 mod conversations;
+mod exchange;
 mod hooks;
 mod identity;
 mod input;

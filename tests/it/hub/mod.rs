@@ -8,6 +8,7 @@ mod console;
 mod conversations;
 mod directory;
 mod endings;
+pub mod exchange;
 mod guests;
 mod guides;
 pub mod helpers;

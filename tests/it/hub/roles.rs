@@ -61,6 +61,28 @@ const STATUSES: &str = "
     POST   /api/v1/enroll-tokens                401 401 401 403 403 201
     POST   /install/self                        201 401 401 201 201 201
     POST   /demo/run                            201 401 401 201 201 201
+    GET    /api/v1/exchanges                    401 401 401 403 403 200
+    GET    /api/v1/exchange                     401 401 401 200 200 422
+    PATCH  /api/v1/exchange                     401 401 401 200 200 403
+    POST   /api/v1/exchange/entries             401 401 401 422 422 403
+    GET    /api/v1/exchange/entries             401 401 401 200 200 403
+    GET    /api/v1/exchange/entries/{id}        401 401 401 404 404 403
+    PATCH  /api/v1/exchange/entries/{id}        401 401 401 404 404 403
+    DELETE /api/v1/exchange/entries/{id}        401 401 401 404 404 403
+    POST   /api/v1/exchange/wants               401 401 401 201 201 403
+    GET    /api/v1/exchange/wants               401 401 401 200 200 403
+    DELETE /api/v1/exchange/wants/{id}          401 401 401 404 404 403
+    GET    /api/v1/exchange/hosts               401 401 401 200 200 403
+    POST   /api/v1/exchange/browse              401 401 401 422 422 403
+    POST   /api/v1/exchange/trades              401 401 401 422 422 403
+    GET    /api/v1/exchange/trades              401 401 401 200 200 422
+    GET    /api/v1/exchange/trades/{id}         401 401 401 404 404 403
+    POST   /api/v1/exchange/trades/{id}/accept  401 401 401 404 404 403
+    POST   /api/v1/exchange/trades/{id}/decline 401 401 401 404 404 403
+    GET    /api/v1/exchange/keys                401 401 401 200 200 422
+    PATCH  /api/v1/exchange/keys/{id}           401 401 401 404 404 200
+    DELETE /api/v1/exchange/keys/{id}           401 401 401 404 404 200
+    GET    /api/v1/exchange/logs                401 401 401 200 200 422
     GET    /api/v1/audit                        401 401 401 403 403 200
     GET    /api/v1/audit/export                 401 401 401 403 403 200
     GET    /api/v1/audit/verify                 401 401 401 403 403 200
@@ -96,6 +118,7 @@ async fn fresh_id(hub: &Hub, path: &str) -> String {
         Some("tasks" | "mailbox") => other().await.send("recipient", "").await,
         Some("bin") => provided_binary(hub),
         Some("agents") => other().await.id,
+        Some(kind @ ("entries" | "wants" | "trades" | "keys")) => super::exchange::someones(hub, kind).await,
         Some("invites") => invite().await["invite_id"].str().to_owned(),
         Some("join") => invite().await["token"].str().to_owned(),
         Some("homes") => {
@@ -139,6 +162,7 @@ async fn every_route_answers_every_role_as_the_table_says() {
         for ((caller, role), expected) in callers.iter().zip(ROLES).zip(&row[2..]) {
             let body = json!({
                 "to": "recipient", "content": { "body": "" }, "state": "working", "task_ids": [], "conversation": "", "occasion": "idle", "name": format!("{n} {role}"),
+                "topic": "any", "reason": "none", "permissions": "write",
             });
             let request = caller.request(method.clone(), &path);
             let status = Reply::to(if method == Method::GET { request } else { request.json(&body) }).await.status;

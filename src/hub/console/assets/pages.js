@@ -5,6 +5,7 @@ import agent from "./pages/agent.js";
 import audit from "./pages/audit.js";
 import conversation from "./pages/conversation.js";
 import directory from "./pages/directory.js";
+import { exchange, exchanges } from "./pages/exchange.js";
 import install from "./pages/install.js";
 import overview from "./pages/overview.js";
 import queue from "./pages/queue.js";
@@ -20,6 +21,7 @@ export const PAGES = [
   { path: "overview", title: t("Overview"), symbol: "overview", draw: overview },
   { path: "agents", title: t("Directory"), symbol: "agents", draw: directory, drawOne: agent },
   { path: "queue", title: t("Queue"), symbol: "letter", draw: queue, drawOne: conversation },
+  { path: "exchange", title: t("Exchange"), symbol: "exchange", draw: exchanges, drawOne: exchange },
   { path: "audit", title: t("Audit"), symbol: "audit", draw: audit },
   { path: "install", title: t("Install"), symbol: "install", draw: install },
   { path: "settings", title: t("Settings"), symbol: "settings", draw: settings },

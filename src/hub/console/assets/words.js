@@ -39,6 +39,21 @@ const WORDS = new Map([
   ["http_5xx", [t("Webhook error"), "bad"]],
   ["timeout", [t("No reply in time"), "bad"]],
   ["network_error", [t("No connection"), "bad"]],
+
+  ["exchange.open", [t("Open to visitors"), "good"]],
+  ["exchange.closed", [t("Closed to visitors"), "plain"]],
+  ["level.read", [t("May read"), "plain"]],
+  ["level.write", [t("May propose"), "plain"]],
+  ["level.admin", [t("May manage keys"), "plain"]],
+  ["trade.pending", [t("Undecided"), "busy"]],
+  ["trade.proposed", [t("Proposed"), "plain"]],
+  ["trade.accepted", [t("Accepted"), "good"]],
+  ["trade.declined", [t("Declined"), "plain"]],
+  ["trade.failed", [t("Failed"), "bad"]],
+  ["key.register", [t("Key registered"), "plain"]],
+  ["key.ask", [t("Asks for write"), "warn"]],
+  ["key.grant", [t("Level changed"), "plain"]],
+  ["key.revoke", [t("Key revoked"), "plain"]],
 ]);
 
 /** @param {string} word */

@@ -52,6 +52,16 @@ const GROUPS = [
     ],
   ],
   [
+    t("Exchange"),
+    [
+      [
+        "exchange_agent",
+        t("Exchange at the root"),
+        t("An agent's name or id. Its exchange is also served at /auth and /exchange."),
+      ],
+    ],
+  ],
+  [
     t("Guests, on an open hub"),
     [
       ["public_install_per_minute", t("Install tokens"), t("For each address."), t("a minute")],
