@@ -11,7 +11,7 @@ apt_install() {
 install_debian_packages() {
     local pair missing=()
     for pair in shellcheck:shellcheck curl:curl openssl:openssl ps:procps strace:strace runsvdir:runit \
-        systemd-analyze:systemd tmux:tmux; do
+        systemd-analyze:systemd tmux:tmux chromium:chromium; do
         command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
     done
     python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
