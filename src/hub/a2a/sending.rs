@@ -78,7 +78,10 @@ pub async fn send(call: Call, params: &RawValue, sent: Sent, streams: bool) -> O
     if streams {
         return Ok(call.stream(timeline, history, has_paused));
     }
-    call.mark_read(&mut timeline);
+    // A send that does not wait has news only if it is a repeat, and its caller may have given up on this copy.
+    if blocks {
+        call.mark_read(&mut timeline);
+    }
     Ok(one(match timeline.bare_message.take().filter(|_| task_id.is_none()) {
         Some(message) => SendMessageResponse::Message(message),
         None => SendMessageResponse::Task(timeline.into_task(history)),

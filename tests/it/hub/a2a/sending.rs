@@ -110,7 +110,10 @@ async fn a_repeat_is_known_by_its_key_and_not_by_its_message_id(binding: Binding
     tell(&reviewer, id.str(), "working", "On it").await;
     assert_like(&binding.result(keyed("Review").await)["task"], json!({ "id": id, "status": { "state": WORKING } }));
     assert_eq!(keyed("Other").await.status, 409);
+    tell(&reviewer, id.str(), "completed", "Done").await;
+    assert_eq!(binding.result(keyed("Review").await)["task"]["status"]["state"], COMPLETED);
     assert_ne!(client.start("Review", json!({})).await, id.str());
+    assert_eq!(client.api.mail("view=unread").await.each("kind"), ["result"], "nobody may have taken that reply");
     assert_eq!(client.call("ListTasks", json!({})).await["totalSize"], 2);
 }
 
