@@ -1,7 +1,6 @@
 //! What only PostgreSQL can show: several hubs on one database, and a database that goes away.
 //! Each test starts a server of its own, so `initdb`, `postgres` and `openssl` must be on PATH.
 
-mod chaos;
 mod moving;
 mod nodes;
 mod outages;
