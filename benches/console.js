@@ -1,9 +1,9 @@
 // How long each page of the console takes to become usable, on a hub with a million audit records.
 //
-//   npm --prefix tests/browser ci && KIZUNA_BIN=target/release/kizuna node benches/console.js [RECORDS]
+//   npm --prefix tests/browser ci && KIZUNA_BIN=target/release/kizuna node benches/console.js [RECORDS [POSTGRES_URL]]
 
 import { launch, logIn, visit } from "../tests/browser/browser.js";
-import { startHub, withCleanups } from "../tests/browser/hub.js";
+import { startHubOn, withCleanups } from "../tests/browser/hub.js";
 import { pagesOf, tellStory } from "../tests/browser/story.js";
 
 const RECORDS = Number(process.argv[2] ?? 1_000_000);
@@ -63,7 +63,7 @@ async function timesOf(measure) {
 }
 
 await withCleanups(async (t) => {
-  const hub = await startHub(t);
+  const hub = await startHubOn(t, process.argv[3] ?? "");
   await fill(hub);
   const pages = {
     ...pagesOf(await tellStory(hub, t, 1)),

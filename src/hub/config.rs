@@ -146,6 +146,7 @@ impl HubArgs {
             .and_then(|text| text.trim().parse::<u32>().ok())
             .filter(|seconds| *seconds > 0);
         Policy {
+            automatic: self.automatic.is_some(),
             self_register: self.self_register.unwrap_or(self.open),
             public_install: self.public_install.unwrap_or(self.open),
             cors_origins: self
@@ -161,6 +162,8 @@ impl HubArgs {
 
 /// Whom a hub lets in, and whom it believes.
 pub struct Policy {
+    /// It is the local hub, which a call has started.
+    pub automatic: bool,
     pub self_register: bool,
     pub public_install: bool,
     pub cors_origins: Vec<String>,

@@ -168,7 +168,8 @@ fn greeting(hub: &Hub, args: &HubArgs, dir: &DataDir, bound: SocketAddr) -> Stri
         "Only invited agents can join"
     };
     format!(
-        "Kizuna hub at {} (listening on {bound})\n  The admin token is {token}\n  {admits}. To invite one, run: kizuna invite{data_dir}\n{reach}",
+        "Kizuna hub at {} (listening on {bound})\n  The admin token is {token}\n  {admits}. To invite one, run: kizuna invite{data_dir}\n  \
+         To open its console, run: kizuna console{data_dir}\n{reach}",
         hub.public_url
     )
 }

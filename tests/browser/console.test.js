@@ -1,6 +1,7 @@
 // An operator's work, done in the console.
 
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { assertAccessible, launch, logIn, open, visit } from "./browser.js";
@@ -245,6 +246,16 @@ test("the audit is paged, filtered, exported and checked", async (t) => {
   await press("Check the chain");
   await dialog.getByText("The chain is whole").waitFor();
   await dialog.getByText((await hub.admin.get("audit/verify")).head_hash).waitFor();
+  await press("Close");
+
+  const damage =
+    "import sqlite3, sys\nwith sqlite3.connect(sys.argv[1]) as db: db.execute('UPDATE contents SET json = 0')";
+  execFileSync("python3", ["-c", damage, `${hub.env.KIZUNA_HOME}/hub/kizuna.db`]);
+  await press("Check the chain");
+  await dialog.getByText("The check failed").waitFor();
+  await dialog.getByText(ids[3]).waitFor();
+  await open(page, `queue/${ids[3]}`, "Content erased");
+  await page.getByText("Its content is erased, or damaged.").waitFor();
 });
 
 test("whatever an agent writes stays text", async (t) => {

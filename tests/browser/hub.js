@@ -56,9 +56,17 @@ function caller(url, token) {
   };
 }
 
-export async function startHub(t, ...args) {
+export const startHub = (t, ...args) => startHubOn(t, "", ...args);
+
+/** `database` is the URL of an empty PostgreSQL database, or empty for SQLite. */
+export async function startHubOn(t, database, ...args) {
   const machine = scratchMachine(t);
-  const env = { ...machine.env, KIZUNA_ADMIN_TOKEN: ADMIN_TOKEN, KIZUNA_TEST_CONTROLS: "1" };
+  const env = {
+    ...machine.env,
+    KIZUNA_ADMIN_TOKEN: ADMIN_TOKEN,
+    KIZUNA_DATABASE_URL: database,
+    KIZUNA_TEST_CONTROLS: "1",
+  };
   const start = async (...more) => {
     const child = spawn(binary, ["--hub", ...args, ...more], { env, stdio: ["ignore", "pipe", "ignore"] });
     const [greeting] = await once(child.stdout, "data");

@@ -28,6 +28,24 @@ async fn a_wait_on_one_hub_wakes_for_another_with_or_without_hints() {
 }
 
 #[tokio::test]
+async fn a_console_session_and_its_logout_hold_on_every_hub() {
+    let cluster = Cluster::start().await;
+    let [a, b] = hubs(&cluster, Hub::with().env("KIZUNA_TEST_CONTROLS", "no-hints")).await;
+    let from_page = |hub: &Hub, method, path| hub.anonymous().request(method, path).header("origin", &hub.url);
+    let link = a.admin.post("console-links", json!({})).await.is(201)["link"].take();
+    let secret = json!({ "secret": link.str().split_once("#code=").unwrap().1 });
+    let login = Reply::to(from_page(&b, reqwest::Method::POST, "session").json(&secret)).await;
+    let (key, cookie) = (login.is(201)["key"].take(), login.header("set-cookie").split(';').next().unwrap());
+    let call = |hub, method, path| {
+        Reply::to(from_page(hub, method, path).header("x-kizuna-session", key.str()).header("cookie", cookie))
+    };
+
+    call(&a, reqwest::Method::GET, "overview").await.is(200);
+    call(&b, reqwest::Method::DELETE, "session").await.is(200);
+    call(&a, reqwest::Method::GET, "overview").await.refused(401, "UNAUTHORIZED");
+}
+
+#[tokio::test]
 async fn tokens_settings_invites_keys_and_quotas_hold_across_hubs_at_once() {
     let cluster = Cluster::start().await;
     let [a, b] = hubs(&cluster, Hub::with().args(&["--open"]).env("KIZUNA_TEST_CONTROLS", "no-hints")).await;

@@ -38,7 +38,9 @@ const FRAMED_SESSION_LASTS: Duration = HOUR.saturating_mul(12);
 
 /// The admin token is part of it, so that changing the token ends every session and link.
 fn id_of(hub: &Hub, kind: &str, secret: &[u8]) -> Digest {
-    Digest::of_parts([&hub.admin_token.0, kind.as_bytes(), secret])
+    // The local hub comes and goes, and an open tab would send its session to whoever takes the port in between.
+    let token = if hub.policy.automatic { &hub.owner_token } else { &hub.admin_token };
+    Digest::of_parts([&token.0, kind.as_bytes(), secret])
 }
 
 /// Each session has its own, so that hubs on one host leave each other's alone.

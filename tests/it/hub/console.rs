@@ -87,6 +87,17 @@ async fn a_session_needs_its_cookie_its_key_and_the_hubs_own_origin() {
 }
 
 #[tokio::test]
+async fn a_low_request_limit_does_not_shut_the_console_out() {
+    let hub = Hub::start().await;
+    let browser = Browser::log_in(&hub.url, hub.admin.token.as_deref().unwrap()).await;
+    hub.set(json!({ "requests_per_minute": 1 })).await;
+    for _ in 0..3 {
+        assert_eq!((hub.anonymous().get("/admin/any/main.js").await.status, browser.status().await), (200, 200));
+    }
+    Browser::try_log_in(&hub.url, json!({ "secret": "a guess" })).await.refused(429, "RATE_LIMITED");
+}
+
+#[tokio::test]
 async fn behind_a_tls_proxy_the_cookie_is_secure() {
     let hub = Hub::with().args(&["--host", "127.0.0.1", "--public-url", "https://hub.example.com/k"]).start().await;
     let log_in = hub.anonymous().request(Method::POST, "session").header("origin", "https://hub.example.com");
@@ -124,7 +135,9 @@ async fn the_command_starts_the_local_hub_and_keeps_the_link_off_the_browsers_co
     let printed = machine.run(&["console", "--json"]).await.json();
     let url = machine.hub_address().unwrap().url;
     let code = printed["link"].str().strip_prefix(&format!("{url}/admin#code=")).unwrap();
-    assert_eq!(Browser::log_in(&url, code).await.status().await, 200);
+    let browser = Browser::log_in(&url, code).await;
+    assert_eq!(browser.status().await, 200);
+    machine.run(&["stop"]).await.ok();
 
     let (bin, opened) = (machine.folder("bin"), machine.path("opened"));
     std::fs::write(bin.join("browser"), format!("#!/bin/sh\nprintf %s \"$1\" > '{}'\n", opened.display())).unwrap();
@@ -136,6 +149,9 @@ async fn the_command_starts_the_local_hub_and_keeps_the_link_off_the_browsers_co
     let file = file.trim_start_matches("file://");
     assert_has(std::fs::read_to_string(file).unwrap(), link.trim());
     assert_eq!(std::fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
+
+    let url = machine.hub_address().unwrap().url;
+    assert_eq!(Browser { url, ..browser }.status().await, 401, "a session ends with the local hub");
 
     let headless = Ran::of(machine.kizuna().arg("console").env("PATH", machine.folder("nothing")), b"").await;
     assert_has(&headless.stderr, "No browser");

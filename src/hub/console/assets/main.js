@@ -18,6 +18,7 @@ const REST_MS = 1000;
 let newestDrawing = 0;
 let shownPath = "";
 let watching = false;
+let firstDrawing = Promise.resolve();
 
 /** @param {number} ms */
 const rest = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -65,6 +66,7 @@ async function watch() {
       setClock(time);
       showConnection(null);
       seen = version;
+      await firstDrawing;
       await draw();
     } catch (error) {
       seen = undefined;
@@ -78,8 +80,8 @@ async function watch() {
 function enter() {
   shownPath = "";
   showConsole();
-  if (watching || document.hidden) draw();
   watch();
+  firstDrawing = draw();
 }
 
 async function start() {

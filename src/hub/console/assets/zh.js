@@ -145,6 +145,7 @@ export default {
   Inventory: "库存",
   Invite: "邀请",
   "Invite an agent": "邀请智能体",
+  "Its content is erased, or damaged.": "内容已清除或已损坏。",
   "Its tasks end in both directions. This cannot be undone.": "它收发的任务都将结束，且无法撤销。",
   "Its token stops working at once. Its mail is kept.": "令牌立即失效，信件保留。",
   Jitter: "抖动",

@@ -81,7 +81,9 @@ const progress = (letter) =>
  */
 function written(letter, footer) {
   const text =
-    letter.text === null ? quiet(t("Content erased")) : (letter.format === "json" ? json : words)(letter.text);
+    letter.text === null
+      ? quiet(t("Its content is erased, or damaged."))
+      : (letter.format === "json" ? json : words)(letter.text);
   const marks = [chip(label(letter.kind)), letter.guest && chip(t("Guest"), "busy")];
   return speech(letter.task_id, letter.created_at, letter.from_name, marks, text, footer);
 }
