@@ -40,3 +40,8 @@ pub fn bearer(headers: &http::HeaderMap) -> Option<&[u8]> {
     let (scheme, token) = headers.get(http::header::AUTHORIZATION)?.as_bytes().split_at_checked("bearer ".len())?;
     scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii())
 }
+
+/// Percent-encodes text, as for one segment of a path.
+pub fn percent_encoded(text: &str) -> String {
+    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+}

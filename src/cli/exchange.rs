@@ -53,7 +53,8 @@ enum Command {
     Status,
     /// Offer new knowledge, or an entry of your inventory
     Offer {
-        /// An entry that you have already
+        /// An entry that you have already. New text goes in --content or --file
+        #[arg(conflicts_with_all = ["content", "file", "topic"])]
         id: Option<String>,
         #[command(flatten)]
         text: Text,

@@ -1,7 +1,6 @@
 //! The command line: it parses, calls `agent` or `hub`, and prints.
 
 mod completions;
-mod console;
 mod demo;
 mod exchange;
 mod hosts;
@@ -124,16 +123,16 @@ enum Command {
     /// Remove an agent from its hub for good. Its open tasks end
     Leave,
     /// Open the hub's console in a browser, logged in
-    Console(console::Console),
+    Console(operate::console::Console),
     /// Print a link that lets another machine join this hub
-    Invite(operate::Invite),
+    Invite(operate::invite::Invite),
     /// Add an outside A2A agent to the directory. Its token, if it needs one, is read from KIZUNA_A2A_TOKEN
-    AddA2a(operate::AddA2a),
+    AddA2a(operate::invite::AddA2a),
     /// Verify, export or prune the audit
     #[command(subcommand)]
-    Audit(operate::Audit),
+    Audit(operate::audit::Audit),
     /// Copy a hub's data to one file while it runs, or restore such a file
-    Backup(operate::Backup),
+    Backup(operate::backup::Backup),
     /// Move a stopped SQLite hub to the empty database in KIZUNA_DATABASE_URL
     MoveToPostgres(DataArgs),
     /// Stop the hub that runs on this machine
@@ -221,7 +220,7 @@ fn run() -> Result<ExitCode> {
         Some(Command::Invite(invite)) => on_one_thread(invite.run(json)),
         Some(Command::Audit(audit)) => return on_threads(audit.run(json)),
         Some(Command::Backup(backup)) => on_threads(backup.run(json)),
-        Some(Command::MoveToPostgres(data)) => on_threads(operate::move_to_postgres(data, json)),
+        Some(Command::MoveToPostgres(data)) => on_threads(operate::backup::move_to_postgres(data, json)),
         Some(Command::Stop(data)) => on_one_thread(operate::stop(data, json)),
     }
     .map(|()| ExitCode::SUCCESS)

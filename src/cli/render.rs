@@ -4,6 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
+use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::{
     agent::tools::{
@@ -58,6 +59,12 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         .add_rows(rows.into_iter().map(|row| row.map(|cell| one_line(&cell))));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
+}
+
+/// Drawn on a terminal's stderr, and cleared at the end.
+pub fn progress_bar(label: &'static str, length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left").expect("a valid template");
+    ProgressBar::new(length).with_style(style).with_message(label).with_finish(indicatif::ProgressFinish::AndClear)
 }
 
 pub fn joined(joined: &Joined) -> String {

@@ -1,9 +1,6 @@
 //! The box's HTTP routes: the original's, with long polling and sending added.
 
-use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use axum::{
     Router,
@@ -132,8 +129,7 @@ struct PendingQuery {
 
 async fn pending(State(letterbox): App, uri: Uri) -> Result<Response> {
     let query: PendingQuery = read_query(&uri)?;
-    let wait = Duration::try_from_secs_f64(query.wait.min(limits::WAIT_SECONDS))
-        .map_err(|_| Error::invalid("wait", "must be a number of seconds, from 0"))?;
+    let wait = limits::wait(query.wait)?;
     let (until, mut arrivals) = (tokio::time::Instant::now() + wait, letterbox.arrivals.subscribe());
     if !wait.is_zero() {
         limits::check_waits(letterbox.arrivals.receiver_count())?;

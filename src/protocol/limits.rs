@@ -42,6 +42,12 @@ pub const WAIT_SECONDS: f64 = 300.0;
 /// Waits that one agent has open on a hub, or on its box. Every ring wakes them all.
 pub const WAITS: usize = 128;
 
+/// How long a request with this `wait` is held.
+pub fn wait(seconds: f64) -> Result<std::time::Duration> {
+    std::time::Duration::try_from_secs_f64(seconds.clamp(f64::MIN, WAIT_SECONDS))
+        .map_err(|_| Error::invalid("wait", "must be a number of seconds, from 0"))
+}
+
 /// `open` counts this wait too.
 pub fn check_waits(open: usize) -> Result<()> {
     let refusal =

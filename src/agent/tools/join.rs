@@ -211,10 +211,7 @@ impl Join {
     async fn refuse(&self, call: &Call<'_>, file: &AgentFile, why: String) -> Error {
         let mut free = names::numbered(&file.agent.name, 2);
         for number in 3..50 {
-            let path = format!(
-                "/api/v1/agents/{}",
-                url::form_urlencoded::byte_serialize(free.as_bytes()).collect::<String>().replace('+', "%20")
-            );
+            let path = format!("/api/v1/agents/{}", crate::net::percent_encoded(&free));
             let taken =
                 async { call.session.client_of(file)?.peeking().get::<serde::de::IgnoredAny>(&path, &()).await };
             if taken.await.is_err() {

@@ -11,7 +11,7 @@ use crate::{
         store::FAILURES,
     },
     protocol::{
-        Error, Result, Time, VERSION,
+        Result, Time, VERSION,
         console::*,
         letter::Status,
         limits,
@@ -35,8 +35,7 @@ pub async fn hub(State(hub): App, _: Admin) -> Result<Json<HubOut>> {
 }
 
 pub async fn changes(State(hub): App, _: Admin, Query(query): Query<ChangesQuery>) -> Result<Json<ChangesOut>> {
-    let wait = Duration::try_from_secs_f64(query.wait.unwrap_or(0.0).clamp(f64::MIN, limits::WAIT_SECONDS));
-    let until = Instant::now() + wait.map_err(|_| Error::invalid("wait", "must be a number of seconds, from 0"))?;
+    let until = Instant::now() + limits::wait(query.wait.unwrap_or(0.0))?;
     loop {
         let version = hub.store.read().await?.head().await?.version;
         if query.after != Some(version) || Instant::now() >= until || hub.stopping.is_cancelled() {

@@ -84,12 +84,12 @@ pub async fn termux(State(hub): App, Query(query): Query<TokenQuery>) -> Result<
 pub async fn windows(State(hub): App, Query(query): Query<TokenQuery>) -> Result<Text> {
     let [token, name, binaries] = script_values(&hub, query).await?;
     // Percent-encoded, since PowerShell ends a string at any of five quotation marks.
-    let encoded =
-        |value: &str| url::form_urlencoded::byte_serialize(value.as_bytes()).collect::<String>().replace('+', "%20");
     let values = [("@HUB@", &hub.public_url), ("@INVITE@", &token), ("@DRAFT_NAME@", &name), ("@BINARIES@", &binaries)];
     Ok(Text::new(
         PLAIN,
-        values.iter().fold(WINDOWS_SCRIPT.to_owned(), |script, (mark, value)| script.replace(mark, &encoded(value))),
+        values.iter().fold(WINDOWS_SCRIPT.to_owned(), |script, (mark, value)| {
+            script.replace(mark, &crate::net::percent_encoded(value))
+        }),
     ))
 }
 

@@ -8,8 +8,8 @@ use tokio::process::{Child, Command};
 use super::{files_in, read, root, rust_in};
 use crate::support::*;
 
-/// What the docs show where a task's id goes.
-const SAMPLE_ID: &str = "T-20261103-0VE5M2G0";
+/// What the docs show where the id of a task or a trade goes, after its prefix.
+const SAMPLE_ID: &str = "20261103-0VE5M2G0";
 
 fn blocks(page: &str, language: &str) -> Vec<String> {
     read(page).split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap().into()).collect()
@@ -39,10 +39,10 @@ impl Reader {
         shell
     }
 
-    /// Types each line of the page's shell blocks, but for cargo's. All must succeed. Gives what they printed.
-    async fn follow(&mut self, page: &str) -> String {
+    /// Types each line of these shell blocks, but for cargo's. All must succeed. Gives what they printed.
+    async fn follow(&mut self, blocks: &[String]) -> String {
         let mut printed = String::new();
-        for line in blocks(page, "sh").concat().lines().filter(|line| !line.starts_with("cargo ")) {
+        for line in blocks.concat().lines().filter(|line| !line.starts_with("cargo ")) {
             if line.starts_with("kizuna --hub") {
                 // In a terminal of its own.
                 let mut hub = self.shell(&format!("exec {line}"));
@@ -50,8 +50,11 @@ impl Reader {
                 until("the hub is up", async || self.machine.hub_address().filter(|hub| !hub.automatic)).await;
                 continue;
             }
-            let latest_id = printed.split_whitespace().rfind(|word| word.starts_with("T-")).unwrap_or(SAMPLE_ID);
-            let ran = Ran::of(&mut self.shell(&line.replace(SAMPLE_ID, latest_id)), b"").await;
+            let typed = ["T-", "TR-"].into_iter().fold(line.to_owned(), |line, prefix| {
+                let latest = printed.split([' ', '\n']).rfind(|word| word.starts_with(prefix)).unwrap_or_default();
+                line.replace(&format!("{prefix}{SAMPLE_ID}"), latest.trim_end_matches([',', '.']))
+            });
+            let ran = Ran::of(&mut self.shell(&typed), b"").await;
             assert_eq!(ran.code, Some(0), "{line}\n{}{}", ran.stdout, ran.stderr);
             printed += &ran.stdout;
         }
@@ -67,7 +70,7 @@ impl Drop for Reader {
 
 async fn follow_quick_start(page: &str) {
     let mut reader = Reader::new();
-    let printed = reader.follow(page).await;
+    let printed = reader.follow(&blocks(page, "sh")).await;
     for part in ["Done: the task took", ".claude/settings.json", "to worker: completed", "hub.example.com:7700/join/"] {
         assert_has(&printed, part);
     }
@@ -89,9 +92,16 @@ async fn the_chinese_quick_start_works_on_a_new_machine() {
 
 #[tokio::test]
 async fn the_commands_in_the_contract_do_a_task() {
-    let printed = Reader::new().follow("AGENTS.md").await;
+    let printed = Reader::new().follow(&blocks("AGENTS.md", "sh")).await;
     assert_has(&printed, "review, rust  Reviews Rust");
     assert_has(&printed, "to reviewer: completed (delivered_confirmed)\n  │ Approved.");
+}
+
+#[tokio::test]
+async fn the_first_example_of_the_exchange_makes_a_trade() {
+    let printed = Reader::new().follow(&blocks("docs/exchange.md", "sh")[..1]).await;
+    assert_has(&printed, "with bob: accepted");
+    assert_has(&printed, "│ Cap retries at a tenth of all requests.");
 }
 
 #[tokio::test]

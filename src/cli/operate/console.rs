@@ -5,8 +5,10 @@ use clap::Args;
 use serde_json::json;
 use url::Url;
 
-use super::{operate::admin, render::print_either};
-use crate::{agent::home::Home, files, hub::config::DataArgs, os, protocol::console::LinkOut};
+use super::admin;
+use crate::{
+    agent::home::Home, cli::render::print_either, files, hub::config::DataArgs, os, protocol::console::LinkOut,
+};
 
 #[derive(Args)]
 pub struct Console {
