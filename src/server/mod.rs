@@ -68,10 +68,10 @@ pub async fn run<A, F>(
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, peer)) => {
-                let (answer, last_use) = (open(&stream, peer), crowd::LastUse::new(Instant::now().into()));
-                let watched = Arc::downgrade(&last_use);
+                let (answer, last_use) = (open(&stream, peer), Arc::new(crowd::LastUse::default()));
+                let watched = last_use.clone();
                 let answer = move |request| {
-                    *last_use.lock() = Instant::now();
+                    *last_use.lock() = Some(Instant::now());
                     answer(request)
                 };
                 // A token of its own, or every poll of every connection would take one shared lock.

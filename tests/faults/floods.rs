@@ -260,16 +260,24 @@ async fn replies_that_are_never_read_get_only_their_callers_share_of_memory() {
 #[tokio::test]
 async fn more_slow_connections_than_descriptors_lock_nobody_out() {
     let (mut scene, mut slow) = (Scene::start().await, Vec::new());
-    for door in scene.doors().iter().skip(3).step_by(2) {
-        let start = head(&door.api, &format!("POST {}", door.path));
-        // Nothing at all, headers that never end, and a body that never does.
-        for sent in ["", &start, &format!("{start}content-length: 100\r\n\r\n{{")] {
+    let [.., at_hub, _, at_box] = scene.doors();
+    let mut flood = async |scene: &mut Scene, request: fn(String) -> String| {
+        for door in [&at_hub, &at_box] {
+            let request = request(head(&door.api, &format!("POST {}", door.path)));
             for _ in 0..700 {
-                slow.push(open(&door.api, sent.as_bytes()).await);
+                slow.push(open(&door.api, request.as_bytes()).await);
             }
-            scene.carries_on().await;
         }
-    }
+        scene.carries_on().await;
+    };
+    let wait = open(&scene.noisy, (head(&scene.noisy, "GET /api/v1/mailbox?wait=300") + "\r\n").as_bytes()).await;
+    // With the box's own.
+    scene.hub.admin.until_waiting(2).await;
+    flood(&mut scene, |_| String::new()).await;
+    flood(&mut scene, |unfinished_head| unfinished_head).await;
+    scene.healthy.send("noisy", "Your wait is older than all of them").await;
+    assert_eq!(first_statuses(&mut [wait], 1).await, [Some(200)]);
+    flood(&mut scene, |head| head + "content-length: 100\r\n\r\n{").await;
     scene.check_peaks("Slow connections");
 }
 
