@@ -7,6 +7,9 @@ use jsonc_parser::{CollectOptions, ParseOptions, ParseResult, ast, common::Range
 use serde::Serialize;
 use serde_json::{Value, json, ser::PrettyFormatter};
 
+/// Either ends a `//` comment.
+const BREAKS: [char; 2] = ['\n', '\r'];
+
 /// In a path, a list's items go by their numbers.
 pub struct Json(pub String);
 
@@ -72,18 +75,23 @@ impl Json {
             return Ok(());
         };
         let Container { inside, items } = container(&parsed, node);
+        // Without the parent, an earlier member of its name would count.
+        let parent_hides_another = parent.split_last().is_some_and(|(key, above)| {
+            let members = find(&parsed, above).and_then(ast::Value::as_object).map(|object| &object.properties);
+            members.into_iter().flatten().filter(|member| member.name.as_str() == *key).count() > 1
+        });
         let ((item, own_comma), length) = (items[index].clone(), self.0.len());
         own_comma.into_iter().for_each(|comma| _ = self.0.remove(comma));
         // The line break before it stays if more follows, which could otherwise land in a comment.
-        let (before, rest) = (&self.0[..item.start], self.0[item.end..].lines().next().unwrap_or_default());
+        let (before, rest) = (&self.0[..item.start], self.0[item.end..].split(BREAKS).next().unwrap_or_default());
         let start = before.trim_end().len();
-        let keeps_break = before[start..].contains('\n') && !rest.trim().is_empty();
+        let keeps_break = before[start..].contains(BREAKS) && !rest.trim().is_empty();
         self.0.replace_range(if keeps_break { item.start } else { start }..item.end, "");
         if let (None, Some((_, Some(comma)))) = (own_comma, items[..index].last()) {
             self.0.remove(*comma);
         }
         let is_empty = self.0[inside.start..inside.end + self.0.len() - length].trim().is_empty();
-        if is_empty { self.remove(parent) } else { Ok(()) }
+        if is_empty && !parent_hides_another { self.remove(parent) } else { Ok(()) }
     }
 
     /// On a line of its own if its neighbours are, and indented as they are.
@@ -91,7 +99,7 @@ impl Json {
         let (text, newline) = (&self.0, self.newline());
         let key = key.map(|key| format!("{}: ", json!(key))).unwrap_or_default();
         let end = inside.start + text[inside.clone()].trim_end().len();
-        let (closes_below, is_blank) = (text[end..inside.end].contains('\n'), end == inside.start);
+        let (closes_below, is_blank) = (text[end..inside.end].contains(BREAKS), end == inside.start);
         let unit = text.lines().map(margin).find(|margin| margin.len() > 1 || *margin == "\t").unwrap_or("  ");
         let margin_at = |at: usize| margin(text[..at].rsplit('\n').next().unwrap_or_default());
         let indent =

@@ -67,7 +67,12 @@ impl Change {
         let mut json = Json(text.to_owned());
         match self {
             Change::JsonServer { .. } | Change::TomlServer { .. } if self.server_program(text)?.is_none() => {}
-            Change::JsonServer { path, .. } => json.remove(path)?,
+            Change::JsonServer { path, .. } => {
+                // The entry may be there twice.
+                while program_of(&json.get(path)?).is_some() {
+                    json.remove(path)?;
+                }
+            }
             Change::JsonHooks { mark, version, .. } => {
                 for (event, _) in json.get(&["hooks"])?.as_object().into_iter().flatten() {
                     remove_hooks(&mut json, event, mark)?;

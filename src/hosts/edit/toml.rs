@@ -18,37 +18,49 @@ pub fn with_server(text: &str, command: &str, forwarded: &[&str]) -> Result<Stri
 
 pub fn without_server(text: &str) -> Result<String> {
     edit(text, |document| {
-        let servers = document.get_mut("mcp_servers").and_then(Item::as_table_like_mut);
-        if servers.is_some_and(|servers| servers.remove("kizuna").is_some() && servers.is_empty()) {
-            document.remove("mcp_servers");
+        // A parent that we made is implicit, and so is not written once it is empty.
+        if let Some(servers) = document.get_mut("mcp_servers").and_then(Item::as_table_like_mut) {
+            servers.remove("kizuna");
         }
         Ok(())
     })
 }
 
+/// The editor ends every line with LF and gathers scattered dotted keys, so only the lines that it changed are taken.
 fn edit(text: &str, change: impl FnOnce(&mut DocumentMut) -> Result<()>) -> Result<String> {
-    let mut document: DocumentMut = text.parse()?;
+    let lacks_ending = !text.is_empty() && !text.ends_with(['\r', '\n']);
+    let ended = if lacks_ending { format!("{text}{}", ending_of(text)) } else { text.to_owned() };
+    let mut document: DocumentMut = ended.parse()?;
     let before = document.to_string();
     change(&mut document)?;
-    let mut after = document.to_string();
+    let after = document.to_string();
     if after == before {
         return Ok(text.to_owned());
     }
-    // The editor ends every line, the last too, with LF.
-    if !text.is_empty() && !text.ends_with('\n') {
-        after.truncate(after.trim_end_matches('\n').len());
-    }
-    Ok(if text.contains("\r\n") { with_crlf_as_in(text, &after) } else { after })
+    let edited = splices(&ended, &before, &after)
+        .find(|spliced| spliced.parse::<DocumentMut>().is_ok_and(|read| read.to_string() == after))
+        .unwrap_or_else(|| after.clone());
+    Ok(if lacks_ending { edited.trim_end_matches(['\r', '\n']).to_owned() } else { edited })
 }
 
-/// The lines above and below the change keep their own endings, since some files mix them.
-fn with_crlf_as_in(before: &str, after: &str) -> String {
-    let [old, new] = [before, after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let is_same = |(old, new): &(&&str, &&str)| old.replace("\r\n", "\n") == new.replace("\r\n", "\n");
-    let above = old.iter().zip(&new).take_while(is_same).count();
-    let below = old[above..].iter().rev().zip(new[above..].iter().rev()).take_while(is_same).count();
-    let changed = new[above..new.len() - below].concat().replace("\r\n", "\n").replace('\n', "\r\n");
-    old[..above].concat() + &changed + &old[old.len() - below..].concat()
+fn ending_of(text: &str) -> &'static str {
+    if text.contains("\r\n") { "\r\n" } else { "\n" }
+}
+
+/// `text` with the change from `before` to `after`: at the same line, or else wherever the old lines are.
+fn splices<'a>(text: &'a str, before: &'a str, after: &'a str) -> impl Iterator<Item = String> {
+    let own: Vec<_> = text.split_inclusive('\n').collect();
+    let [old, new] = [before, after].map(|text| text.lines().collect::<Vec<_>>());
+    let above = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+    let below = old[above..].iter().rev().zip(new[above..].iter().rev()).take_while(|(old, new)| old == new).count();
+    let (count, first_old) = (old.len() - below - above, old.get(above).copied());
+    let moved = text.lines().enumerate().filter(move |(_, line)| count > 0 && Some(*line) == first_old);
+    std::iter::once(above).chain(moved.map(|(start, _)| start)).filter_map(move |start| {
+        let replaced = own.get(start..start + count)?;
+        let ending = ending_of(replaced.first().unwrap_or(&text));
+        let changed: String = new[above..new.len() - below].iter().flat_map(|line| [*line, ending]).collect();
+        Some(own[..start].concat() + &changed + &own[start + count..].concat())
+    })
 }
 
 fn add_server(document: &mut DocumentMut, command: &str, forwarded: &[&str]) -> Result<()> {

@@ -1,4 +1,6 @@
 //! The input is a host's config, which gets each kind of edit that `kizuna setup` makes.
+//!
+//! Few random texts parse. So after a leading `@` or `%`, each byte chooses the next piece of a JSON or a TOML config.
 
 use jsonc_parser::{CollectOptions, CommentCollectionStrategy, ParseOptions};
 use kizuna::hosts::edit::Change;
@@ -9,6 +11,30 @@ use toml_parser::lexer::TokenKind;
 const PROGRAM: &str = "/bin/kizuna";
 const MARK: &str = " hook host";
 
+const JSON_GAPS: [&str; 9] = ["", " ", "\n", "\n  ", "\r\n\t", " // c\n", "/* c */", "\n  // c\r\n", "// c\r"];
+const JSON_KEYS: [&str; 7] =
+    ["\"a\":", "\"mcpServers\": ", "mcp: ", "'servers':", "\"hooks\": ", "\"Stop\": ", "\"kizuna\": "];
+const JSON_VALUES: [&str; 6] = ["1", "{", "[", "{", r#"{"command": "x"}"#, r#"{"command": "kizuna hook host"}"#];
+const TOML_LINES: [&str; 17] = [
+    "\n",
+    "# c\n",
+    "  # c\r\n",
+    "a = 1",
+    "b.x = 1\n",
+    "c = '''\r\n\n'''\n",
+    "b . 'y' = [\n1, # c\n]\r\n",
+    "command = 'kizuna'\n",
+    "kizuna.command = 'x'\n",
+    "mcp_servers.other.command = 'x'\n",
+    "mcp_servers = { other = 1 }",
+    "[mcp_servers]",
+    "[mcp_servers.other]\n",
+    "[ \"mcp_servers\".last ]\r\n",
+    "[mcp_servers.kizuna]\n",
+    "[tui]\n",
+    "[[list]]\n",
+];
+
 /// What a config holds, as its host would read it.
 #[derive(Debug)]
 struct Config {
@@ -16,7 +42,14 @@ struct Config {
     comments: Vec<String>,
 }
 
-pub fn check(text: &str) {
+pub fn check(input: &str) {
+    let choices = &mut input.bytes().skip(1).map(usize::from);
+    let text: &String = &match input.chars().next() {
+        Some('@') => json_from(choices, 0),
+        Some('%') => choices.map(|choice| TOML_LINES[choice % TOML_LINES.len()]).collect(),
+        // Setup sets a byte order mark aside before it edits.
+        _ => input.trim_start_matches('\u{feff}').to_owned(),
+    };
     let server = |path| Change::JsonServer { path, members: json!({ "command": PROGRAM, "args": [] }) };
     let hook = json!({ "hooks": [{ "command": format!("{PROGRAM}{MARK}") }] });
     let entries = vec![("Start", hook.clone()), ("Stop", hook)];
@@ -33,10 +66,10 @@ fn check_change(text: &str, change: &Change, read: fn(&str) -> Option<Config>) {
     };
     let has_ours = before.value.to_string().contains("kizuna");
     let keeps_the_rest = |edited: &str| {
-        let after = read(edited).unwrap_or_else(|| panic!("it no longer parses: {edited:?}"));
-        assert_eq!(theirs(&after.value), theirs(&before.value), "in {edited:?}");
+        let after = read(edited).unwrap_or_else(|| panic!("{text:?} no longer parses as {edited:?}"));
+        assert_eq!(theirs(&after.value), theirs(&before.value), "{text:?} became {edited:?}");
         // Comments inside our own entry go with it.
-        assert!(has_ours || after.comments == before.comments, "a comment changed in {edited:?}");
+        assert!(has_ours || after.comments == before.comments, "a comment of {text:?} changed in {edited:?}");
         let is_strict = |text| serde_json::from_str::<Value>(text).is_ok();
         let is_json = !matches!(change, Change::TomlServer { .. });
         assert!(!is_json || !is_strict(text) || is_strict(edited) || edited.is_empty(), "not plain JSON: {edited:?}");
@@ -50,7 +83,7 @@ fn check_change(text: &str, change: &Change, read: fn(&str) -> Option<Config>) {
 
     let Ok(added) = change.added_to(text) else { return };
     assert!(keeps_the_rest(&added).to_string().contains(PROGRAM), "our entry is missing from {added:?}");
-    assert_eq!(change.added_to(&added).unwrap(), added, "a second setup changes nothing");
+    assert_eq!(change.added_to(&added).unwrap(), added, "a second setup of {text:?} changes nothing");
 
     let restored = change.removed_from(&added).unwrap();
     let left = keeps_the_rest(&restored);
@@ -82,6 +115,26 @@ fn theirs(value: &Value) -> Value {
         other => other.clone(),
     };
     if rest == json!({}) || rest == json!([]) { Value::Null } else { rest }
+}
+
+fn json_from(choices: &mut dyn Iterator<Item = usize>, depth: usize) -> String {
+    let pick = |choices: &mut dyn Iterator<Item = usize>, from: &[&'static str]| {
+        from[choices.next().unwrap_or_default() % from.len()]
+    };
+    let (mut text, close) = match if depth == 0 { "{" } else { pick(choices, &JSON_VALUES) } {
+        "{" => ("{".to_owned(), "}"),
+        "[" => ("[".to_owned(), "]"),
+        whole => return whole.to_owned(),
+    };
+    text += pick(choices, &JSON_GAPS);
+    for left in (0..choices.next().unwrap_or_default() % 4).rev() {
+        text += if close == "}" { pick(choices, &JSON_KEYS) } else { "" };
+        text += &json_from(choices, depth + 1);
+        text += pick(choices, &JSON_GAPS);
+        text += if left > 0 { "," } else { pick(choices, &["", ","]) };
+        text += pick(choices, &JSON_GAPS);
+    }
+    text + close
 }
 
 fn read_json(text: &str) -> Option<Config> {
