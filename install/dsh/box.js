@@ -6,7 +6,9 @@ import { text } from "node:stream/consumers";
 
 const PATIENCE_MS = 15_000;
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
-const REMEDY = "Start it with `kizuna --box`, and start DSH with the KIZUNA_BOX_URL that it prints.";
+
+/** No box answers at the URL. */
+export class Absence extends Error {}
 
 /** What the box or its hub refused. */
 export class Refusal extends Error {
@@ -42,11 +44,11 @@ export class Box {
       (/** @type {NodeJS.ErrnoException} */ error) => {
         signal?.throwIfAborted();
         const cause = timeout.aborted ? "it does not answer" : (error.code ?? "its reply is not JSON");
-        throw new Error(`The Kizuna box cannot be reached (${cause}). ${REMEDY}`);
+        throw new Absence(`The Kizuna box cannot be reached (${cause}).`);
       },
     );
     if (status >= 200 && status < 300) return reply;
-    throw reply?.error?.message ? new Refusal(reply.error) : new Error(`That is no Kizuna box (${status}). ${REMEDY}`);
+    throw reply?.error?.message ? new Refusal(reply.error) : new Absence(`That is no Kizuna box (${status}).`);
   }
 }
 

@@ -67,17 +67,13 @@ window.__ModuleLoader__.load({
         "请先让某个会话查看 Kizuna 信箱，之后来信会唤醒该会话。",
       ],
       wakeLast: ["Wakes the conversation that last used the letterbox.", "将唤醒最近使用信箱的会话。"],
-      wakeNamed: ["Wakes:", "将唤醒："],
+      wakeNamed: ["Wakes the conversation", "将唤醒会话"],
       wakeFixed: ["Set in DSH's config.", "已在 DSH 配置中设定。"],
-      login: [
-        "The console has its own login: run this on the hub's machine.",
-        "控制台需要单独登录：请在 Hub 所在的机器上运行",
-      ],
       newTab: ["Open in a new tab", "在新标签页中打开"],
-      elsewhere: ["This hub's console opens in its own tab", "此 Hub 的控制台需在新标签页中打开"],
-      elsewhereHint: [
-        "A console can be shown here only if its hub is on this machine.",
-        "只有本机 Hub 的控制台才能在这里显示。",
+      unframed: ["The console opens in its own tab", "控制台需在新标签页中打开"],
+      unframedHint: [
+        "It can be shown here only when DSH is at 127.0.0.1 or localhost.",
+        "只有通过 127.0.0.1 或 localhost 访问 DSH 时，才能在这里显示。",
       ],
     };
 
@@ -235,9 +231,15 @@ window.__ModuleLoader__.load({
       /** @param {number} pause */
       function useBox(pause) {
         useEffect(() => {
-          refresh();
-          const timer = setInterval(() => document.hidden || refresh(), pause);
-          return () => clearInterval(timer);
+          let isWanted = true;
+          // One call at a time, or a box that hangs would use up the connections that DSH's page needs.
+          const poll = async () => {
+            if (!isWanted) return;
+            if (!document.hidden) await refresh();
+            setTimeout(poll, pause);
+          };
+          poll();
+          return () => (isWanted = false);
         }, []);
         return box.use();
       }
@@ -382,7 +384,7 @@ window.__ModuleLoader__.load({
       function WakeSwitch({ wake: { isOn, isFixed, hasConversation, title, problem } }) {
         const { t } = useWords();
         const [failure, setFailure] = useState("");
-        const whom = !hasConversation ? t("wakeNobody") : title ? `${t("wakeNamed")} ${title}` : t("wakeLast");
+        const whom = !hasConversation ? t("wakeNobody") : title ? `${t("wakeNamed")} “${title}”` : t("wakeLast");
         const onChange = () =>
           ask("wake", { isOn: !isOn })
             .then(
@@ -452,7 +454,7 @@ window.__ModuleLoader__.load({
             : blank(
                 t("empty"),
                 h("small", null, t("emptyHint")),
-                h("code", null, `kizuna send ${/\s/.test(name) ? `"${name}"` : name} "Hello"`),
+                h("code", null, `kizuna send ${/^[\p{L}\p{N}_-]+$/u.test(name) ? name : "NAME"} "Hello"`),
               );
         return [
           h("div", { key: "news", role: "status" }, news && h("p", { className: "bar" }, t(news))),
@@ -471,21 +473,20 @@ window.__ModuleLoader__.load({
         const { t, language } = useWords();
         const isDark = useSyncExternalStore(onThemeChange, () => document.body.hasAttribute("data-ds-dark-theme"));
         if (!hub_url || !hub_reachable) return blank(t("hubAway"));
-        const url = new URL(`${hub_url}/admin?lang=${language}&theme=${isDark ? "dark" : "light"}`);
-        /** @param {string} className */
-        const link = (className) =>
-          h("a", { className, href: url.href, target: "_blank", rel: "noreferrer" }, t("newTab"));
-        // A frame on another site is refused, and would not get its cookie.
-        if (url.hostname !== location.hostname)
-          return blank(t("elsewhere"), h("small", null, t("elsewhereHint")), link("button"));
+        const url = `${hub_url}/admin?lang=${language}&theme=${isDark ? "dark" : "light"}`;
+        const link = h("a", { href: url, target: "_blank", rel: "noreferrer" }, t("newTab"));
+        // The hub lets no other page frame it.
+        if (!/^http:\/\/(127\.0\.0\.1|localhost)(:|$)/.test(location.origin)) {
+          return blank(t("unframed"), h("small", null, t("unframedHint")), link);
+        }
+        const sandbox = "allow-scripts allow-same-origin allow-forms allow-downloads allow-modals allow-popups";
         return [
-          h("iframe", { key: "frame", src: url.href, title: t("console"), allow: "clipboard-write" }),
+          h("iframe", { key: "frame", src: url, title: t("console"), sandbox, allow: "clipboard-write" }),
           h(
             "footer",
-            { key: "login", className: "bar" },
-            h("small", null, t("login")),
-            h("code", null, "kizuna console"),
-            link("end"),
+            { key: "link", className: "bar" },
+            h("small", null, hub_url),
+            h("small", { className: "end" }, link),
           ),
         ];
       }

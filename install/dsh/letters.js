@@ -49,12 +49,15 @@ function contents({ kind, content: { body } }) {
   return { ...(body.state && { state: body.state }), body: [body.message, result].filter(Boolean).join("\n\n") };
 }
 
+/** The title, or else how the letter starts. @param {Envelope} letter */
+const summary = (letter) => letter.content.title?.trim() || (contents(letter).body.match(/\S.{0,79}/u)?.[0] ?? "");
+
 /** A page of the pending letters, oldest first. @param {Box} box @param {unknown} after @param {AbortSignal} signal */
 export async function list(box, after, signal) {
   const query = new URLSearchParams({ limit: `${PAGE}`, ...(after ? { after: `${after}` } : {}) });
   /** @type {{ total: number, items: Envelope[] }} */
   const { total, items } = await box.call(`/tasks/pending?${query}`, { signal });
-  return { total, letters: items.map(heading) };
+  return { total, letters: items.map((letter) => ({ ...heading(letter), title: summary(letter) })) };
 }
 
 /** It stays unread. @param {Box} box @param {unknown} id @param {AbortSignal} signal */

@@ -1,5 +1,6 @@
 // The four tools. A result is shown as JSON, so that a letter's words stay inside their string.
 
+import { Absence } from "./box.js";
 import * as letters from "./letters.js";
 
 /** @import { Box } from "./box.js" */
@@ -135,6 +136,12 @@ const definitions = (box) => [
   },
 ];
 
+/** @param {Error} error @returns {never} */
+function withRemedy(error) {
+  const remedy = "Your user can start it with `kizuna --box`, and DSH with the KIZUNA_BOX_URL that it prints.";
+  throw error instanceof Absence ? new Error(`${error.message} ${remedy}`) : error;
+}
+
 /** @param {string} name */
 export const isOurTool = (name) => /^kizuna_(letterbox_status|list_letters|read_letter|reply_letter)$/.test(name);
 
@@ -147,7 +154,7 @@ export function registerTools(ctx, box) {
       ...tool,
       output: { schema: result, render: (_, value) => [{ type: "text", text: JSON.stringify(value, null, 2) }] },
       isConcurrencySafe: () => tool.name !== "kizuna_reply_letter",
-      execute: (args, execution) => marking.then(() => execute(args ?? {}, execution)),
+      execute: (args, execution) => marking.then(() => execute(args ?? {}, execution)).catch(withRemedy),
     });
   }
   // A letter counts as read only once its result stands. If marking fails it is listed again, which loses nothing.

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
@@ -49,7 +49,7 @@ export class Desk {
     });
     desk.model = await startModel(t);
     desk.env = {
-      PATH: [dirname(process.execPath), join(MODULES, ".bin"), "/usr/bin", "/bin"].join(":"),
+      PATH: [dirname(process.execPath), join(MODULES, ".bin"), dirname(binary), "/usr/bin", "/bin"].join(":"),
       HOME: desk.home,
       DSH_TELEMETRY_DISABLED: "1",
       DEEPSEEK_API_KEY: "unused",
@@ -131,9 +131,9 @@ export class Desk {
     return this.run("dsh", "plugin", "--profile", profile, "add", source);
   }
 
-  configure(config) {
-    mkdirSync(join(this.home, ".dsh"), { recursive: true });
-    writeFileSync(join(this.home, ".dsh/cordis.patch.yml"), `- id: kizuna\n  config: ${JSON.stringify(config)}\n`);
+  /** Writes the user's own layer of DSH's config. */
+  patch(yaml) {
+    writeFileSync(join(this.home, ".dsh/cordis.patch.yml"), yaml);
   }
 
   /** One headless run, in which the model makes these calls. Gives their results. */

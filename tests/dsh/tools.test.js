@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 
 import { binary } from "../interop/machine.js";
-import { Desk, PLUGIN, manifest } from "./desk.js";
+import { Desk, PLUGIN, ROOT, manifest } from "./desk.js";
 
 const [STATUS, LIST, READ, REPLY] = ["letterbox_status", "list_letters", "read_letter", "reply_letter"].map(
   (name) => `kizuna_${name}`,
@@ -148,13 +148,19 @@ test("the tools in use", async (t) => {
   });
 
   await t.test("the config's boxUrl wins over the variable, and mail never prolongs a headless run", async () => {
-    desk.configure({ boxUrl: `${desk.box.url}/`, wake: true });
+    desk.patch(`- id: kizuna\n  config: { boxUrl: "${desk.box.url}/", wake: true }`);
     desk.env.KIZUNA_BOX_URL = desk.hub.url;
     await coder.send("Unread");
     await desk.pending(1);
     assert.equal((await desk.headless([STATUS]))[0].pending, 1);
     assert.deepEqual(model.wakes(), []);
-    desk.configure({ wake: "yes" });
+    desk.patch("- id: kizuna\n  config: { wake: sometimes }");
     await assert.rejects(desk.headless(), /must be a boolean/);
+  });
+
+  await t.test("the manual's MCP row adds sending, as the same agent", async () => {
+    desk.patch(readFileSync(join(ROOT, "docs/dsh.md"), "utf8").match(/^- insert:[^`]+/m)[0]);
+    const [sent] = await desk.headless(["mcp__kizuna__kizuna_send", { to: "coder", body: "Your turn" }]);
+    assert.partialDeepStrictEqual(sent, { you: "helper", to: "coder", kind: "task" });
   });
 });
