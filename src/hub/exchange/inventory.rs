@@ -83,7 +83,7 @@ pub async fn catalogue(reader: &mut Reader, agent: &AgentId, words: &[String], w
 pub fn check_room(agent: &Agent, exchange: &Exchange, more: usize) -> Result<()> {
     let limit = if agent.guest { GUEST_INVENTORY } else { INVENTORY };
     match more > 0 && exchange.entries + more as i64 > limit {
-        true => Err(Error::invalid("inventory", format!("is at its limit of {limit} entries. Remove some first"))),
+        true => Err(Error::invalid("inventory", format!("would pass its limit of {limit} entries. Remove some first"))),
         false => Ok(()),
     }
 }

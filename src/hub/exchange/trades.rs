@@ -151,11 +151,13 @@ pub async fn propose_abroad(
 
 /// `pending` are the visitor's trades. If one of them is this very proposal, it is given instead, as not new.
 async fn open(tx: &mut Tx, mut trade: Trade, offering: Vec<Entry>, mut pending: Vec<Trade>) -> Result<(Trade, bool)> {
-    let is_guest = match &trade.visitor {
-        Some(id) => present(tx, id).await?.guest,
-        None => false,
-    };
-    let (everywhere, most) = (pending.len(), if is_guest { PENDING_TRADES } else { PENDING_VISITS });
+    let (everywhere, mut most) = (pending.len(), PENDING_TRADES);
+    if let Some(id) = &trade.visitor {
+        // Checked now, since what has been paid for is always stored.
+        let visitor = present(tx, id).await?;
+        inventory::check_room(&visitor, &tx.read().await?.exchange(id).await?, trade.requesting.0.len())?;
+        most = if visitor.guest { most } else { PENDING_VISITS };
+    }
     pending.retain(|other| other.host == trade.host && (trade.host.is_some() || other.url == trade.url));
     let ids = |trade: &Trade| {
         [&trade.offering, &trade.requesting]

@@ -100,6 +100,9 @@ async fn a_proposal_obeys_the_hosts_filters_and_a_guests_wakes_nobody() {
     propose().await.is(201);
     assert_like(&taro.mail("").await, json!([{ "from": { "name": "stranger", "guest": true } }]));
     assert_eq!(taro.get("me/wake").await.is(200)["letters"], 0);
+    hub.sql(&format!("UPDATE exchanges SET entries = 1000 WHERE id = '{}'", stranger.id)).await.unwrap();
+    assert_has(propose().await.refused(422, "VALIDATION_FAILED"), "limit of 1000 entries");
+    stranger.post("exchange/entries", json!({ "topic": "more", "content": "more" })).await.is(422);
     taro.patch("me", json!({ "blocked": ["stranger"] })).await.is(200);
     propose().await.refused(403, "SENDER_REFUSED");
     let (url, _socket) = closed_port();

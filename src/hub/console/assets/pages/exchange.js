@@ -57,9 +57,9 @@ function terms({ role, partner, gives, gets, reason }) {
     labels.length ? theirs(labels.map(({ id, topic }) => topic || id).join(" · ")) : t("nothing");
   return [
     h("div", { class: "titled" }, chip(role === "host" ? t("Proposed by") : t("Proposed to")), theirs(partner)),
-    quiet(t("Gives"), " ", topics(gives)),
-    quiet(t("Gets"), " ", topics(gets)),
-    reason && quiet(t("Reason"), " ", theirs(reason)),
+    quiet(t("Gives"), ": ", topics(gives)),
+    quiet(t("Gets"), ": ", topics(gets)),
+    reason && quiet(t("Reason"), ": ", theirs(reason)),
   ];
 }
 
@@ -111,8 +111,14 @@ export async function exchange({ id: agent, query }) {
     [t("Time"), (trade) => when(trade.created_at), "end"],
   ]);
   const events = table(logs.items, (line) => `${line.at} ${line.event} ${line.detail}`, [
-    [t("Event"), (line) => badge(line.event), "lead"],
-    [t("Details"), (line) => [theirs(nameOf(line.actor)), quiet(theirs(line.detail))], "wide"],
+    [
+      t("Event"),
+      (line) => [
+        h("div", { class: "titled" }, badge(line.event), theirs(nameOf(line.actor))),
+        line.detail !== line.actor && quiet(theirs(line.detail)),
+      ],
+      "lead wide",
+    ],
     [t("Time"), (line) => when(line.at), "end"],
   ]);
   const details = facts([
@@ -135,12 +141,7 @@ export async function exchange({ id: agent, query }) {
     h(
       "div",
       { class: "split" },
-      h(
-        "div",
-        { class: "stack" },
-        card(t("Trades"), [trades.items.length ? history : noTrades, pager(trades, (offset) => ({ trades: offset }))]),
-        logs.total > 0 && card(t("Log"), [events, pager(logs, (offset) => ({ logs: offset }))]),
-      ),
+      card(t("Trades"), [trades.items.length ? history : noTrades, pager(trades, (offset) => ({ trades: offset }))]),
       h(
         "div",
         { class: "stack" },
@@ -151,5 +152,6 @@ export async function exchange({ id: agent, query }) {
         ]),
       ),
     ),
+    logs.total > 0 && card(t("Log"), [events, pager(logs, (offset) => ({ logs: offset }))]),
   ];
 }
