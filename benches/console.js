@@ -8,7 +8,7 @@ import { pagesOf, tellStory } from "../tests/browser/story.js";
 
 const RECORDS = Number(process.argv[2] ?? 1_000_000);
 const AGENTS = 500;
-const RUNS = 9;
+const RUNS = 5;
 /** The letters are spread over 29 days, so that every chart is full. */
 const SPAN_S = 29 * 86_400;
 
@@ -63,6 +63,8 @@ async function timesOf(measure) {
 }
 
 await withCleanups(async (t) => {
+  const browser = await launch();
+  t.after(() => browser.close());
   const hub = await startHubOn(t, process.argv[3] ?? "");
   await fill(hub);
   const pages = {
@@ -72,9 +74,7 @@ await withCleanups(async (t) => {
     "open tasks": "queue?view=open",
     "all records, page 400": "audit?type=all&offset=9975",
   };
-  const browser = await launch();
-  t.after(() => browser.close());
-  const page = await visit(browser, t);
+  const page = await visit(browser, null);
   await page.addInitScript(watchForContent);
   await logIn(page, hub);
 
@@ -100,4 +100,5 @@ await withCleanups(async (t) => {
     });
     console.log(`| ${name} | ${anew} | ${switched} |`);
   }
+  await page.finish();
 });

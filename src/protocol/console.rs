@@ -76,9 +76,9 @@ pub struct Activity {
 
 words! {
     /// `waiting` has no outcome yet, `open` is a delivered task that has not ended, `undelivered` was given up on,
-    /// and `all` is every task and note.
+    /// `resendable` is what of that ended within a week and can still be sent again, and `all` is every task and note.
     #[derive(Default)]
-    pub enum LetterView { Waiting = "waiting", Open = "open", Undelivered = "undelivered", #[default] All = "all" }
+    pub enum LetterView { Waiting = "waiting", Open = "open", Undelivered = "undelivered", Resendable = "resendable", #[default] All = "all" }
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -129,8 +129,9 @@ pub struct Letters {
 pub struct WrittenLetter {
     #[serde(flatten)]
     pub view: TaskView,
-    /// The body, as text. Null for a result or a question, whose words are in their report, and once erased.
+    /// The body, as text. Null for a result or a question, whose words are in their report; once erased; and if damaged.
     pub text: Option<String>,
+    pub erased: bool,
     pub guest: bool,
     pub retried_as: Option<LetterId>,
 }

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
+import { cleanUp } from "./hub.js";
 
 export const launch = () =>
   chromium.launch({
@@ -28,7 +29,7 @@ export async function visit(browser, t, options = {}) {
     await context.close();
     assert.deepEqual(unexpected, []);
   };
-  t?.after(page.finish);
+  if (t) cleanUp(t, page.finish);
   return page;
 }
 

@@ -158,8 +158,10 @@ test("an agent is registered, edited, disabled, found and removed", async (t) =>
   await page.getByLabel("Status").selectOption("online");
   await until("the filter applies", async () => (await page.locator("tbody tr").count()) === 1);
   await page.getByRole("link", { name: "builder" }).click();
+  await hub.admin.call("PATCH", "agents/builder", { capabilities: "Two\r\nlines" });
+  await page.getByText("Two lines").waitFor();
   await press("Edit");
-  await hub.admin.call("PATCH", "agents/builder", { capabilities: "Changed meanwhile" });
+  await hub.admin.call("PATCH", "agents/builder", { capability_tags: ["meanwhile"] });
   await dialog.getByLabel("Activation").selectOption("pending");
   await dialog.getByLabel("Agent card").fill("{");
   await press("Save");
@@ -167,8 +169,11 @@ test("an agent is registered, edited, disabled, found and removed", async (t) =>
   await dialog.getByLabel("Agent card").fill('{"name": "Builder"}');
   await press("Save");
   await page.getByText("Pending", { exact: true }).waitFor();
-  const { mode, agent_card, capabilities } = await me();
-  assert.deepEqual([mode, agent_card.name, capabilities], ["pull", "Builder", "Changed meanwhile"]);
+  const { mode, agent_card, capabilities, capability_tags } = await me();
+  assert.deepEqual(
+    [mode, agent_card.name, capabilities, ...capability_tags],
+    ["pull", "Builder", "Two\r\nlines", "meanwhile"],
+  );
 
   await press("Disable");
   await page.getByText("Disabled").waitFor();
@@ -254,8 +259,7 @@ test("the audit is paged, filtered, exported and checked", async (t) => {
   await press("Check the chain");
   await dialog.getByText("The check failed").waitFor();
   await dialog.getByText(ids[3]).waitFor();
-  await open(page, `queue/${ids[3]}`, "Content erased");
-  await page.getByText("Its content is erased, or damaged.").waitFor();
+  await open(page, `queue/${ids[3]}`, "Content damaged");
 });
 
 test("whatever an agent writes stays text", async (t) => {

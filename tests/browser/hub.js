@@ -12,13 +12,31 @@ import { promisify } from "node:util";
 export const binary = resolve(process.env.KIZUNA_BIN || join(import.meta.dirname, "../../target/debug/kizuna"));
 export const ADMIN_TOKEN = "kad_7c1f0b9e4a2d8c6b3e5f7a9d1c0b2e4f6a8d0c1b3e5f7a9d";
 
+const cleanups = new WeakMap();
+
+/** Like `t.after`, but one that fails does not keep the others from running. */
+export function cleanUp(t, cleanup) {
+  if (!cleanups.has(t)) {
+    cleanups.set(t, []);
+    t.after(async () => {
+      const failures = [];
+      for (const next of cleanups.get(t))
+        await Promise.resolve()
+          .then(next)
+          .catch((failure) => failures.push(failure));
+      if (failures.length) throw failures[0];
+    });
+  }
+  cleanups.get(t).push(cleanup);
+}
+
 /** Gives a script that is not a test the `t` that these helpers take. */
 export async function withCleanups(work) {
-  const cleanups = [];
+  const afterwards = [];
   try {
-    await work({ after: (cleanup) => cleanups.unshift(cleanup) });
+    await work({ after: (cleanup) => afterwards.unshift(cleanup) });
   } finally {
-    for (const cleanup of cleanups) await cleanup();
+    for (const cleanup of afterwards) await cleanup();
   }
 }
 
@@ -27,7 +45,7 @@ export function scratchMachine(t) {
   const env = { PATH: "/bin:/usr/bin", HOME: home, KIZUNA_HOME: join(home, ".kizuna"), KIZUNA_PORT: "0" };
   const run = async (program, ...args) => (await promisify(execFile)(program, args, { cwd: home, env })).stdout;
   const kizuna = (...args) => run(binary, ...args);
-  t.after(async () => {
+  cleanUp(t, async () => {
     await kizuna("stop");
     rmSync(home, { recursive: true });
   });
@@ -91,7 +109,7 @@ export async function startHubOn(t, database, ...args) {
 export async function serve(t, answer) {
   const server = createServer(answer).listen(0, "127.0.0.1");
   await once(server, "listening");
-  t.after(() => server.close().closeAllConnections());
+  cleanUp(t, () => server.close().closeAllConnections());
   return `http://127.0.0.1:${server.address().port}`;
 }
 

@@ -51,8 +51,13 @@ test("the admin token logs in without being kept, and a logout or the session's 
 
   await typeSecret(page, ADMIN_TOKEN);
   await heading(page, "Settings");
+  await open(page, "queue", "Queue");
+  await page.getByRole("button", { name: "Write a letter" }).click();
+  await page.getByLabel("Message").fill("Half a letter");
   await hub.advance(7 * 86_400);
   await heading(page, "Log in to the console");
+  await typeSecret(page, ADMIN_TOKEN);
+  assert.equal(await page.getByRole("dialog").getByLabel("Message").inputValue(), "Half a letter");
 });
 
 test("two hubs on one host keep their own sessions, and one that restarts is found again", async (t) => {

@@ -16,7 +16,7 @@ await withCleanups(async (t) => {
       [locale, "light"],
       [locale, "dark"],
     ])) {
-      const page = await visit(browser, t, { viewport, locale, colorScheme, reducedMotion: "reduce" });
+      const page = await visit(browser, null, { viewport, locale, colorScheme, reducedMotion: "reduce" });
       const shoot = (name) =>
         page.screenshot({
           path: join(folder, `${name}-${size}-${locale.slice(0, 2)}-${colorScheme}.png`),
@@ -37,6 +37,7 @@ await withCleanups(async (t) => {
       for (const form of ["#join", "#demo"]) await page.locator(`${form} [type=submit]`).click();
       await page.locator("#steps li").nth(8).waitFor();
       await shoot("landing");
+      await page.finish();
     }
   }
 });

@@ -64,6 +64,8 @@ interface Letter {
   status: string;
   state: string | null;
   attempt_count: number;
+  /** Not given in lists. */
+  erased?: boolean;
   retried_as: string | null;
   created_at: Time;
 }

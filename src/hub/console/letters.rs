@@ -13,11 +13,12 @@ use crate::{
     protocol::{
         AgentId, Error, LetterId, Result, Time,
         console::*,
-        letter::{Content, Kind},
+        letter::{Content, Kind, Status},
         limits,
         names::fold,
         paging::fitting,
         tasks::TaskView,
+        time::DAY,
     },
 };
 
@@ -35,7 +36,11 @@ pub async fn list(State(hub): App, _: Admin, Query(query): Query<LettersQuery>) 
     let belongs = |letter: &Letter| {
         !letter.demo
             && query.status.is_none_or(|status| status == letter.status)
-            && (query.view != LetterView::All || letter.kind.is_root())
+            && match query.view {
+                LetterView::All => letter.kind.is_root(),
+                LetterView::Resendable => can_be_resent(letter) && letter.settled_at > Some(hub.now() - DAY * 7),
+                _ => true,
+            }
     };
 
     let mut items = Vec::new();
@@ -56,6 +61,12 @@ pub async fn list(State(hub): App, _: Admin, Query(query): Query<LettersQuery>) 
     }
     let next = found.last().filter(|_| found.len() as i64 == SEARCHED_PER_REQUEST).map(|(position, _)| *position);
     Ok(Json(Letters { items, next }))
+}
+
+/// News stays in its recipient's mailbox, and an agent that has left has none.
+fn can_be_resent(letter: &Letter) -> bool {
+    let is_done_with = letter.retried_as.is_some() || letter.answered || letter.erased;
+    !is_done_with && !letter.kind.is_news() && letter.status != Status::InvalidTarget
 }
 
 fn mentions(item: &ListedLetter, wanted: &str) -> bool {
@@ -130,6 +141,7 @@ async fn written(hub: &Hub, letter: &Letter) -> Result<WrittenLetter> {
         text: stored
             .and_then(|stored| serde_json::from_str::<Content>(&stored.json).ok())
             .map(|content| content.text()),
+        erased: letter.erased,
         guest: letter.guest,
         retried_as: letter.retried_as,
     })

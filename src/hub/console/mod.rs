@@ -23,6 +23,7 @@ pub fn routes() -> Router<Arc<Hub>> {
     Router::new()
         .route("/", get(pages::front))
         .route("/index.html", get(pages::landing))
+        .route("/favicon.ico", get(pages::icon))
         .route("/admin", get(pages::console))
         .route("/admin/", get(async || Redirect::permanent("../admin")))
         .route("/admin/{edition}/{*file}", get(pages::asset))

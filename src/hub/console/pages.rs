@@ -23,6 +23,7 @@ const CONSOLE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
     frame-ancestors http://127.0.0.1:* http://localhost:*";
 /// What the hub adds to the policy inside the page.
 const LANDING_POLICY: &str = "connect-src 'self'; frame-ancestors 'none'";
+const ICON: &str = include_str!("assets/icon.svg");
 const HTML: &str = "text/html; charset=utf-8";
 const REVALIDATE: &str = "no-cache";
 
@@ -53,7 +54,7 @@ static LANDING: LazyLock<String> = LazyLock::new(|| {
     include_str!("landing/page.html")
         .replace("@STYLE_HASH@", &hash(&style))
         .replace("@SCRIPT_HASH@", &hash(&script))
-        .replace("@ICON@", &BASE64_STANDARD.encode(include_str!("assets/icon.svg")))
+        .replace("@ICON@", &BASE64_STANDARD.encode(ICON))
         .replace("<!-- style -->", &format!("<style>{style}</style>"))
         .replace("<!-- script -->", &format!("<script type=\"module\">{script}</script>"))
 });
@@ -84,6 +85,11 @@ pub async fn asset(Path((edition, path)): Path<(String, String)>) -> Result<Resp
     // While hubs are being upgraded, one may be asked for another's edition.
     let cache = if edition == *EDITION { "public, max-age=31536000, immutable" } else { "no-store" };
     Ok(served(content_type, CONSOLE_POLICY, cache, file.contents()))
+}
+
+/// A browser asks for it beside any plain text.
+pub async fn icon() -> Response {
+    served("image/svg+xml", CONSOLE_POLICY, REVALIDATE, ICON)
 }
 
 pub async fn landing() -> Response {

@@ -2,13 +2,13 @@
 
 use std::{cmp::Reverse, collections::BTreeSet, time::Duration};
 
-use super::{Letter, MailRange, Reader, Stage};
+use super::{Letter, MailRange, Reader, Stage, letters::SENT};
 use crate::{
     db::params,
     protocol::{
         AgentId, LetterId, Result, Time,
         console::LetterView,
-        letter::{Priority, Status},
+        letter::{Kind, Priority, Status},
         paging::Window,
     },
 };
@@ -69,7 +69,7 @@ impl Reader {
                            AND kind = 'task' AND ended_at = 0 ORDER BY id + 0 DESC LIMIT ?2";
                 found = self.db.scan(sql, params![before, limit]).await?;
             }
-            LetterView::Undelivered => {
+            LetterView::Undelivered | LetterView::Resendable => {
                 let until = self.db.first("SELECT written_at FROM audit WHERE seq = ?1", params![before]).await?;
                 let sql = "SELECT seq, letter FROM audit WHERE class = ?1 AND written_at <= ?2 AND seq + 0 < ?3
                            ORDER BY written_at DESC, seq DESC LIMIT ?4";
@@ -94,7 +94,11 @@ impl Reader {
         let range =
             MailRange { after: LetterId(0), window: Window { limit: 10, offset: 0 }, newest_first: true, within: None };
         let (waiting, [received, sent]) = (self.mail(agent, &[Stage::New], &range).await?, self.recent(agent).await?);
-        let ids: BTreeSet<LetterId> = [waiting, received, sent].iter().flatten().map(|letter| letter.id).collect();
+        let mut ids: BTreeSet<LetterId> = [waiting, received, sent].iter().flatten().map(|letter| letter.id).collect();
+        let unfinished = format!("SELECT id FROM {SENT} WHERE kind = ?2 AND ended_at = 0 ORDER BY id DESC LIMIT 10");
+        for kind in [Kind::Task, Kind::Note] {
+            ids.extend(self.db.all::<LetterId>(&unfinished, params![agent, kind]).await?);
+        }
         Ok(ids.range(..LetterId(before)).rev().map(|id| (id.0, *id)).collect())
     }
 

@@ -264,12 +264,21 @@ async fn each_view_lists_its_own_letters_once_across_pages() {
     assert_eq!(listed(&format!("agent={}", reviewer.id)).await, all);
     assert_eq!(listed("q=éTUDE%201").await, [0, 1, 10].map(|n| all[n].clone()));
 
+    assert_eq!(listed(&format!("agent={}", coder.id)).await, all);
+
     let again = hub.admin.act(&undelivered[0], "retry").await.is(200)["task_id"].take();
     let newest = hub.admin.items("letters?view=undelivered").await[0].take();
     assert_like(
         &newest,
         json!({ "retried_as": again, "summary": "Étude 8", "from_name": "coder", "to_name": "reviewer" }),
     );
+    assert_eq!(listed("view=resendable").await, undelivered[1..]);
+    // The week runs from a letter's end, which for one that nobody fetches is 30 days after it was sent.
+    hub.admin.advance(DAY * 30).await;
+    let mut expired = listed("view=resendable").await;
+    expired.sort_by(|one, other| other.str().cmp(one.str()));
+    assert_eq!(expired[0], again);
+    assert_eq!(expired[1..], waiting);
 }
 
 #[tokio::test]

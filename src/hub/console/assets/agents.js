@@ -48,7 +48,11 @@ export const entryFields = (agent) => [
   ),
   field(
     t("Capabilities"),
-    input("capabilities", { value: agent?.capabilities, placeholder: t("What it can do, for other agents to read") }),
+    h(
+      "textarea",
+      { name: "capabilities", rows: 2, placeholder: t("What it can do, for other agents to read") },
+      agent?.capabilities,
+    ),
   ),
   field(t("Tags"), input("tags", { value: agent?.capability_tags.join(", "), placeholder: "review, rust" })),
 ];
@@ -114,12 +118,15 @@ export function edit(agent) {
       t("JSON. A card is public; leave it empty for none."),
     ),
   ];
-  ask(t("Edit {name}", { name: agent.name }), fields, { submit: t("Save") }, async (values) => {
+  /** @param {import("./forms.js").Values} values */
+  const patchOf = (values) => {
     const { webhook_url, activation } = values;
-    const wanted = { ...entryOf(values), webhook_url, activation, agent_card: parseCard(values.card) };
-    // Only what was changed, since the agent may have changed the rest meanwhile.
-    const before = new Map(Object.entries(agent));
-    const changes = Object.entries(wanted).filter(
+    return Object.entries({ ...entryOf(values), webhook_url, activation, agent_card: parseCard(values.card) });
+  };
+  ask(t("Edit {name}", { name: agent.name }), fields, { submit: t("Save") }, async (values, initial) => {
+    // Only what was edited: a form cannot hold every value exactly, and the agent may have changed the rest meanwhile.
+    const before = new Map(patchOf(initial));
+    const changes = patchOf(values).filter(
       ([name, value]) => JSON.stringify(value) !== JSON.stringify(before.get(name)),
     );
     await send("PATCH", `agents/${agent.agent_id}`, Object.fromEntries(changes));

@@ -128,20 +128,19 @@ export function dialog(title, ...content) {
  * @param {string} title
  * @param {Child} fields
  * @param {{submit: string, kind?: string}} controls
- * @param {(values: Values) => unknown} action
+ * @param {(values: Values, initial: Values) => unknown} action
  */
 export function ask(title, fields, controls, action) {
   const problem = h("p", { class: "problem", role: "alert" });
   const beside = h("button", { type: "button", class: "button", onclick: () => element.close() }, t("Not now"));
   /** @param {Values} values */
   const finish = async (values) => {
-    await action(values);
+    await action(values, initial);
     element.close();
   };
-  const element = dialog(
-    title,
-    form([fields, problem], { ...controls, beside }, finish, (text) => problem.replaceChildren(text)),
-  );
+  const filled = form([fields, problem], { ...controls, beside }, finish, (text) => problem.replaceChildren(text));
+  const initial = valuesOf(filled);
+  const element = dialog(title, filled);
 }
 
 /**

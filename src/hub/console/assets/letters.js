@@ -17,7 +17,10 @@ export const FAILURES = ["delivery_failed", "invalid_target", "expired"];
 export const isOpen = (letter) => ["submitted", "working", "input-required"].includes(letter.state ?? "");
 
 /** @param {Letter} letter */
-export const titleOf = (letter) => letter.summary || (letter.summary === null ? t("Content erased") : t("No title"));
+export const whyNoContent = (letter) => (letter.erased === false ? t("Content damaged") : t("Content erased"));
+
+/** @param {Letter} letter */
+export const titleOf = (letter) => letter.summary || (letter.summary === null ? whyNoContent(letter) : t("No title"));
 
 /**
  * The word that says most about a letter: its work once it has arrived, and until then its delivery.

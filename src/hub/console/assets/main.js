@@ -78,7 +78,6 @@ async function watch() {
 }
 
 function enter() {
-  shownPath = "";
   showConsole();
   watch();
   firstDrawing = draw();

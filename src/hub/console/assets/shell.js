@@ -59,6 +59,9 @@ export function showConnection(problem) {
   if (banner.textContent !== (problem ?? "")) banner.textContent = problem;
 }
 
+/** Forms that were open when a session ended, with all that was typed into them. */
+const interrupted = h("div");
+
 export function showConsole() {
   const leave = tool(t("Log out"), icon("leave"), (event) => act(event.currentTarget, logOut));
   const skip = h(
@@ -78,6 +81,10 @@ export function showConsole() {
     h("div", { class: "console" }, side, h("div", { class: "stage" }, banner, main)),
     toasts,
   );
+  for (const dialog of interrupted.querySelectorAll("dialog")) {
+    dialog.open = false;
+    document.body.appendChild(dialog).showModal();
+  }
 }
 
 /**
@@ -96,7 +103,7 @@ export function showLogin(why, loggedIn) {
     loggedIn();
   };
   const fields = [field(t("Admin token or login link"), secret), problem];
-  main.replaceChildren();
+  interrupted.append(...document.querySelectorAll("dialog:has(form)"));
   document.title = "Kizuna";
   document.body.replaceChildren(
     h(

@@ -7,7 +7,7 @@ import { duration, fullTime, indented, relative, when } from "../format.js";
 import { icon } from "../icons.js";
 import { t } from "../language.js";
 import { avatar, backTo, between, card, chip, code, facts, heading, padded, quiet } from "../layout.js";
-import { cancelButton, followUp, isOpen, retryButton, titleOf, WAITING } from "../letters.js";
+import { cancelButton, followUp, isOpen, retryButton, titleOf, WAITING, whyNoContent } from "../letters.js";
 import { href } from "../route.js";
 import { attemptText, badge, label, toneOf } from "../words.js";
 
@@ -81,9 +81,7 @@ const progress = (letter) =>
  */
 function written(letter, footer) {
   const text =
-    letter.text === null
-      ? quiet(t("Its content is erased, or damaged."))
-      : (letter.format === "json" ? json : words)(letter.text);
+    letter.text === null ? quiet(whyNoContent(letter)) : (letter.format === "json" ? json : words)(letter.text);
   const marks = [chip(label(letter.kind)), letter.guest && chip(t("Guest"), "busy")];
   return speech(letter.task_id, letter.created_at, letter.from_name, marks, text, footer);
 }
@@ -92,7 +90,7 @@ function written(letter, footer) {
 function delivery(task) {
   const { attempts, dequeued_at, read_at, status } = task;
   const moments = attempts.map((attempt) => {
-    const took = attempt.latency_ms === null ? "" : ` · ${duration(attempt.latency_ms)}`;
+    const took = attempt.latency_ms === null ? "" : ` · ${duration(attempt.latency_ms).replace(" ", "\u00a0")}`;
     const text = `${t("Attempt {n}", { n: attempt.n })} · ${attemptText(attempt)}${took}`;
     return event(`attempt ${attempt.n}`, attempt.attempted_at, toneOf(attempt.outcome), text, attempt.detail);
   });

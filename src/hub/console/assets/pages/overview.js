@@ -19,7 +19,6 @@ const SPANS = [
   ["week", t("7 days")],
   ["month", t("30 days")],
 ];
-const WEEK_MS = 7 * 86_400_000;
 const LISTED = 5;
 
 /** @param {Overview} overview */
@@ -114,12 +113,9 @@ async function stuck({ queue }) {
   /** @type {[Letters | false, Letters]} */
   const [retrying, undelivered] = await Promise.all([
     queue.retrying > 0 && get("letters", { view: "waiting", status: "wait_retry", limit: LISTED }),
-    get("letters", { view: "undelivered" }),
+    get("letters", { view: "resendable", limit: LISTED }),
   ]);
-  const mendable = undelivered.items.filter(
-    (letter) => !letter.retried_as && retryButton(letter, "") && Date.parse(letter.created_at) > now() - WEEK_MS,
-  );
-  const letters = [...(retrying ? retrying.items : []), ...mendable].slice(0, LISTED);
+  const letters = [...(retrying ? retrying.items : []), ...undelivered.items].slice(0, LISTED);
   if (!letters.length)
     return empty("check", t("Nothing is stuck"), t("Letters that are retrying, or failed this week, show here."));
   return h(
