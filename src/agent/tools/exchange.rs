@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Call, Tool};
 use crate::{
-    agent::client::Request,
+    agent::client::{Request, new_key},
     protocol::{
         Code, Error, Result,
         exchange::*,
@@ -161,7 +161,7 @@ async fn get<T: DeserializeOwned>(call: &mut Call<'_>, path: &str, query: &impl 
     call.hub().await?.get(&format!("{ROOT}{path}"), query).await
 }
 
-/// Every one of these requests is harmless to repeat.
+/// Only a proposal needs a key to be harmless to repeat.
 async fn send<T: DeserializeOwned>(
     call: &mut Call<'_>,
     method: Method,
@@ -170,6 +170,7 @@ async fn send<T: DeserializeOwned>(
 ) -> Result<T> {
     let visits = matches!(path, "/browse" | "/trades");
     let request = Request::new(method, &format!("{ROOT}{path}"), body);
+    let request = if path == "/trades" { request.with_key(new_key()) } else { request };
     call.hub().await?.call(request.waiting(Duration::from_secs(if visits { VISIT_SECONDS } else { 0 }))).await
 }
 

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     hub::{
         Hub,
-        http::{Admin, App, Body, Created, Id, Json, Me, Party, Query, find_agent, take_send_allowance},
+        http::{Admin, App, Body, Created, Id, Json, Keyed, Me, Party, Query, find_agent, take_send_allowance},
         store::{
             Admission, Agent, Tx,
             exchange::{Exchange, Holding, Trade},
@@ -204,9 +204,8 @@ pub async fn browse(State(hub): App, Me(me): Me, Body(input): Body<BrowseIn>) ->
     browsed.await.map_err(|_| following::too_slow())?.map(Json)
 }
 
-/// Safe to repeat: while a proposal is pending, the same one again is the same trade.
-pub async fn propose(State(hub): App, Me(me): Me, Body(input): Body<ProposeIn>) -> Result<Created<TradeView>> {
-    let ProposeIn { host, give, ask } = input;
+pub async fn propose(State(hub): App, Me(me): Me, Keyed(input, sent): Keyed<ProposeIn>) -> Result<Created<TradeView>> {
+    let (ProposeIn { host, give, ask }, key) = (input, sent.key(&me.id)?);
     checks::sides(("give", give.len()), ("ask", ask.len()))?;
     let (host, mut offering) = (visit(&hub, &me, &host).await?, Vec::new());
     for id in give {
@@ -214,12 +213,12 @@ pub async fn propose(State(hub): App, Me(me): Me, Body(input): Body<ProposeIn>) 
     }
     let offering = checks::distinct(offering, |entry| &entry.id);
     let trade = match host {
-        Host::Abroad(base) => following::propose(&hub, &me, base, offering, &ask).await?,
+        Host::Abroad(base) => following::propose(&hub, &me, base, offering, &ask, key).await?,
         Host::Here(host) => {
-            let rule = async move |tx: &mut Tx, me: &Agent| {
-                trades::propose(tx, &host.id, Visitor::Agent(me.id.clone()), offering, &ask).await
-            };
-            write_as(&hub, &me, rule).await?
+            trades::check_language(&hub, &host.id, "give", &offering).await?;
+            let visitor = Visitor::Agent(me.id.clone());
+            let rule = async move |tx: &mut Tx| trades::propose(tx, &host.id, visitor, offering, &ask).await;
+            trades::once(&hub, key, rule).await?.0
         }
     };
     trade_view(&hub, trade, &me.id).await.map(Json)
@@ -318,5 +317,5 @@ pub async fn logs(
     Query(query): Query<ExchangeQuery>,
 ) -> Result<Json<Page<LogView>>> {
     let (owner, window) = owner(&hub, caller, &query).await?;
-    log::page(&mut hub.store.read().await?, &owner, window).await.map(Json)
+    log::page(&mut hub.store.read().await?, &owner, false, window).await.map(Json)
 }

@@ -17,7 +17,7 @@ use crate::{
     hub::{
         Hub,
         errands::Errand,
-        relay::pushing::lease_end,
+        relay::{pushing::lease_end, repeat::Key},
         store::{Agent, Tx, exchange::Trade},
     },
     protocol::{
@@ -38,11 +38,20 @@ enum Step {
     /// What went wrong this time.
     Stalls(String),
     Refused(String),
+    /// It is accepted, but the entries are not there. They may follow.
+    Lacks(Ending),
     Ends(Ending),
 }
 
 /// Proposes to another host. The trade is stored first, so a crash or a lost answer only delays it.
-pub async fn propose(hub: &Hub, agent: &Agent, base: Url, offering: Vec<Entry>, ask: &[String]) -> Result<Trade> {
+pub async fn propose(
+    hub: &Hub,
+    agent: &Agent,
+    base: Url,
+    offering: Vec<Entry>,
+    ask: &[String],
+    key: Option<Key>,
+) -> Result<Trade> {
     let until = tokio::time::Instant::now() + Duration::from_secs(VISIT_SECONDS);
     let mut visit = Visit::to(hub, agent, base.clone()).await?;
     let offers = tokio::time::timeout_at(until, Offers::fetch(&mut visit, None)).await.map_err(|_| too_slow())??;
@@ -51,7 +60,7 @@ pub async fn propose(hub: &Hub, agent: &Agent, base: Url, offering: Vec<Entry>, 
     limits::check_bytes("give", &proposal(hub, agent, offering.clone(), &requesting), limits::REQUEST_BYTES)?;
 
     let visitor = agent.id.clone();
-    let stored = hub.store.write(async move |tx| {
+    let stored = trades::once(hub, key, async move |tx: &mut Tx| {
         let due_at = lease_end(tx.now, &tx.settings).max(tx.now + Duration::from_secs(VISIT_SECONDS + 5));
         trades::propose_abroad(tx, &visitor, base.into(), offering, requesting, due_at).await
     });
@@ -61,10 +70,13 @@ pub async fn propose(hub: &Hub, agent: &Agent, base: Url, offering: Vec<Entry>, 
     }
     let step = match tokio::time::timeout_at(until, send(hub, agent, &mut visit, &trade)).await {
         Ok(Ok(step)) => step,
-        // The caller hears of it now, so no letter is needed.
+        // The caller hears of it now, so only a second caller needs a letter. See `trades::once`.
         Ok(Err(Trouble::Unreachable(why) | Trouble::Refused(_, why))) => {
             let ending = Ending::Failed(why.clone());
             let given_up = hub.store.write(async move |tx| match pending(tx, &trade.id).await? {
+                Some(trade) if trade.reason.is_some() => {
+                    trades::settle(tx, trade, ending, AgentId::HUB).await.map(drop)
+                }
                 Some(trade) => trades::close(tx, trade, ending, AgentId::HUB).await.map(drop),
                 None => Ok(()),
             });
@@ -104,7 +116,7 @@ async fn send(hub: &Hub, agent: &Agent, visit: &mut Visit<'_>, trade: &Trade) ->
     let id = lenient::text(&answer, &["tradeId", "trade_id", "id"], 200);
     Ok(match (decision(hub, trade, &answer), id) {
         // An accepted trade's entries may be only at its own route.
-        (Some(Ending::Accepted(..)), Some(id)) if answer.get("entries").is_none() => Step::Waits(id),
+        (Some(Ending::Accepted(..)), Some(id)) if lenient::lacks_entries(&answer) => Step::Waits(id),
         (Some(ending), _) => Step::Ends(ending),
         (None, Some(id)) => Step::Waits(id),
         (None, None) => Step::Ends(Ending::Failed("The host took the proposal, but gave no tradeId to follow.".into())),
@@ -132,6 +144,7 @@ async fn look(hub: &Hub, trade: &Trade, visitor: &AgentId, url: &str) -> Result<
     let step = match &trade.remote_id {
         None => send(hub, &agent, &mut visit, trade).await,
         Some(id) => visit.trade(id).await.map(|answer| match decision(hub, trade, &answer) {
+            Some(ending) if lenient::lacks_entries(&answer) && !trade.requesting.0.is_empty() => Step::Lacks(ending),
             Some(ending) => Step::Ends(ending),
             None if answer.get("status").is_some() => Step::Waits(id.clone()),
             None => Step::Stalls("The host's answer has no status.".into()),
@@ -143,7 +156,8 @@ async fn look(hub: &Hub, trade: &Trade, visitor: &AgentId, url: &str) -> Result<
         Err(Trouble::Unreachable(why) | Trouble::Unclear(why) | Trouble::Refused(408 | 429, why)) => {
             Ok(Step::Stalls(why))
         }
-        Err(Trouble::Refused(_, why)) if trade.remote_id.is_none() => Ok(Step::Ends(Ending::Failed(why))),
+        // The host may have taken an earlier copy.
+        Err(Trouble::Refused(_, why)) if trade.remote_id.is_none() => Ok(Step::Stalls(why)),
         Err(Trouble::Refused(_, why)) => Ok(Step::Refused(why)),
     }
 }
@@ -156,8 +170,15 @@ async fn pending(tx: &mut Tx, id: &str) -> Result<Option<Trade>> {
 async fn take(tx: &mut Tx, id: &str, step: Step) -> Result<Option<Trade>> {
     let Some(before) = pending(tx, id).await? else { return Ok(None) };
     let age = tx.now.since(before.created_at);
+    let is_refused = matches!(step, Step::Refused(_));
     let after = match step {
-        Step::Ends(ending) => return trades::settle(tx, before, ending, AgentId::HUB).await.map(Some),
+        Step::Lacks(_) if before.refusals < REFUSALS => {
+            let reason = Some("The host has accepted, but has not sent the entries yet.".to_owned());
+            Trade { refusals: before.refusals + 1, reason, ..before.clone() }
+        }
+        Step::Lacks(ending) | Step::Ends(ending) => {
+            return trades::settle(tx, before, ending, AgentId::HUB).await.map(Some);
+        }
         Step::Waits(id) => {
             Trade { remote_id: before.remote_id.clone().or(Some(id)), refusals: 0, reason: None, ..before.clone() }
         }
@@ -165,7 +186,7 @@ async fn take(tx: &mut Tx, id: &str, step: Step) -> Result<Option<Trade>> {
         Step::Refused(why) => Trade { refusals: before.refusals + 1, reason: Some(why), ..before.clone() },
     };
     let given_up = match &after {
-        Trade { refusals: REFUSALS.., .. } if age >= MINUTE * 10 => Some("The host no longer shows it."),
+        Trade { refusals: REFUSALS.., .. } if is_refused && age >= MINUTE * 10 => Some("The host no longer shows it."),
         Trade { remote_id: None, .. } if age >= DAY => Some("The host did not confirm the proposal within a day."),
         _ => (age >= MONTH).then_some("No decision came within 30 days."),
     };
@@ -177,7 +198,7 @@ async fn take(tx: &mut Tx, id: &str, step: Step) -> Result<Option<Trade>> {
     let rest = if after.remote_id.is_some() {
         (age / 4).clamp(Duration::from_secs(1), MINUTE * 5)
     } else {
-        age.max(MINUTE / 4)
+        (age * 4).max(MINUTE / 4).min(DAY - age)
     };
     let after = Trade { due_at: Some(tx.now + rest), ..after };
     tx.put_errand(&after, Some(&before)).await.map(|()| Some(after))
@@ -187,7 +208,10 @@ impl Errand for Trade {
     async fn run(self, hub: &Hub) -> Result<()> {
         let step = match (&self.host, &self.visitor, &self.url) {
             (None, Some(visitor), Some(url)) => look(hub, &self, visitor, url).await?,
-            // A trade that is hosted here falls due only once.
+            (Some(host), ..) if self.status == TradeStatus::Accepted => {
+                let (host, id) = (host.clone(), self.id.clone());
+                return hub.store.write(async move |tx| tx.drop_parcels(&host, &id).await).await;
+            }
             _ => Step::Ends(Ending::Declined("expired".into())),
         };
         hub.store.write(async move |tx| take(tx, &self.id, step).await.map(drop)).await

@@ -25,9 +25,9 @@ use crate::{
     hub::{
         Hub,
         http::{App, Body, Caller, Created, Json, Keyed, Public, Query, find_agent, take_send_allowance},
-        relay::{agent_not_found, repeat},
+        relay::agent_not_found,
         store::{
-            Agent, Needs, Tx,
+            Agent, Tx,
             exchange::{Exchange, VisitorKey},
         },
     },
@@ -190,24 +190,26 @@ async fn wanted(door: Door) -> Result<Json<Value>> {
 /// The body is read first, or its sender might see a reset instead of a refusal; but the key is judged first.
 async fn propose(State(hub): App, door: Door, body: Result<Keyed<Proposal>>) -> Result<Created<Value>> {
     let key = door.key(Level::Read).await?;
-    door.open().await?;
     let (id, caller) = (key.id.clone(), format!("key:{}", key.id).as_str().into());
-    if let Err(refusal) = keys::check_level(&key, Level::Write) {
-        if !key.asking {
-            hub.store.write(async move |tx| keys::note_asking(tx, &id).await).await?;
+    let taken = async {
+        // A key that could propose before may be repeating itself, and must then get its first answer.
+        if !key.trusted {
+            door.open().await?;
+            keys::check_level(&key, Level::Write)?;
         }
-        return Err(refusal);
-    }
-    take_send_allowance(&hub, &caller)?;
-    let Keyed(proposal, sent) = body?;
-    let Proposal { from, offering, requesting } = proposal.checked()?;
-    let repeat_key = sent.key(&caller)?;
-    let needs = Needs { repeat: repeat_key.as_ref().map(|key| key.id.clone()), ..Needs::default() };
-    let rule = async move |tx: &mut Tx| {
-        let trade = trades::propose(tx, &key.agent, Visitor::Key(id, from), offering, &requesting).await?;
-        Ok(json!({ "tradeId": trade.id, "status": trade.status }))
+        take_send_allowance(&hub, &caller)?;
+        let Keyed(proposal, sent) = body?;
+        let Proposal { from, offering, requesting } = proposal.checked()?;
+        trades::check_language(&hub, &key.agent, "offering", &offering).await?;
+        let (host, visitor) = (key.agent.clone(), Visitor::Key(key.id.clone(), from));
+        let rule = async move |tx: &mut Tx| trades::propose(tx, &host, visitor, offering, &requesting).await;
+        trades::once(&hub, sent.key(&caller)?, rule).await
     };
-    hub.store.write_with(needs, async move |tx| repeat::once(tx, repeat_key, rule).await).await.map(Json)
+    let taken = taken.await;
+    if !key.asking && taken.as_ref().is_err_and(|refusal| refusal.code == Code::Forbidden) {
+        hub.store.write(async move |tx| keys::note_asking(tx, &id).await).await?;
+    }
+    Ok(Json(json!({ "tradeId": taken?.0.id, "status": TradeStatus::Pending })))
 }
 
 async fn trade(door: Door) -> Result<Json<Value>> {
@@ -218,6 +220,11 @@ async fn trade(door: Door) -> Result<Json<Value>> {
     let mut answer = json!({ "tradeId": trade.id, "status": trade.status });
     match trade.status {
         TradeStatus::Pending => {}
+        TradeStatus::Accepted if trade.due_at.is_none() => {
+            return Err(
+                Code::NotFound.because("This trade was accepted over 30 days ago, and its entries are no longer kept.")
+            );
+        }
         TradeStatus::Accepted => answer["entries"] = json!(reader.parcel(&trade.id).await?),
         TradeStatus::Declined | TradeStatus::Failed => answer["reason"] = trade.reason.into(),
     }
@@ -243,5 +250,5 @@ async fn revoke(door: Door) -> Result<impl IntoResponse> {
 async fn logs(door: Door, Query(query): Query<PageQuery>) -> Result<impl IntoResponse> {
     door.manager().await?;
     let window = Window::new(query.limit, query.offset, 500);
-    log::page(&mut door.hub.store.read().await?, &door.agent.id, window).await.map(Json::<_>)
+    log::page(&mut door.hub.store.read().await?, &door.agent.id, true, window).await.map(Json::<_>)
 }

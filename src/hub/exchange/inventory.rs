@@ -94,7 +94,7 @@ async fn put(tx: &mut Tx, agent: &AgentId, before: Option<&Holding>, mut after: 
         holding.search = checks::search_text(&text.about.0.topic, &text.about.0.tags);
         if let Some(Json(translation)) = &text.translation {
             let translated = checks::search_text(translation.topic.as_deref().unwrap_or_default(), &translation.tags);
-            holding.search += &format!("\n{translated}");
+            holding.search = format!("\n{translated}\n\t\n{}", holding.search);
         }
         text.about.0.translated = text.translation.is_some();
         tx.put_row(holding).await?;
@@ -160,11 +160,14 @@ pub fn draft(input: EntryIn, now: Time) -> Result<Entry> {
     })
 }
 
-/// Adds the agent's own entry. The same content again is the same entry, which takes the new topic and tags.
+/// Adds the agent's own entry. The same content again is the same entry, which takes the new topic and tags
+/// if it is being offered.
 pub async fn add(tx: &mut Tx, agent: &Agent, entry: Entry, offered: bool) -> Result<Held> {
     let exchange = tx.read().await?.exchange(&agent.id).await?;
     let before = find(tx.read().await?, &agent.id, &entry.id).await?;
-    let offered = offered || before.as_ref().is_some_and(|held| held.0.offered);
+    if let (Some(held), false) = (&before, offered) {
+        return Ok(held.clone());
+    }
     language::check("", &entry, exchange.language.as_deref().filter(|_| offered))?;
     check_room(agent, &exchange, usize::from(before.is_none()))?;
     let mut held = match before.clone() {

@@ -121,6 +121,7 @@ pub async fn revoke(tx: &mut Tx, manager: Manager, id: &str) -> Result<KeyView> 
     if !before.revoked {
         tx.put_row(&key).await?;
         log::record(tx, &[&key.agent], "key.revoke", &manager.actor, key.id.clone()).await?;
+        tx.drop_parcels(&key.agent, &key.id).await?;
         for trade in tx.read().await?.pending_from_key(&key.agent, &key.id).await? {
             trades::settle(tx, trade, Ending::Declined("key-revoked".into()), &manager.actor).await?;
         }

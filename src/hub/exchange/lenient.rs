@@ -34,9 +34,18 @@ pub fn is_plain_id(id: &str) -> bool {
 /// A bare list, or one that an object wraps.
 pub fn list(answer: &Value) -> Option<&[Value]> {
     let named = ["items", "entries", "offered", "wanted", "data"].iter().find_map(|name| answer.get(name)?.as_array());
-    let of_objects =
-        || answer.as_object()?.values().filter_map(Value::as_array).find(|list| list.iter().all(Value::is_object));
-    answer.as_array().or(named).or_else(of_objects).map(Vec::as_slice)
+    let lists =
+        answer.as_object().into_iter().flatten().filter(|(name, _)| !matches!(name.as_str(), "errors" | "warnings"));
+    let likeliest = lists
+        .filter_map(|(_, member)| member.as_array())
+        .max_by_key(|list| (list.iter().any(Value::is_object), list.len()));
+    answer.as_array().or(named).or(likeliest).map(Vec::as_slice)
+}
+
+/// Whether a trade is accepted, and yet has no entries.
+pub fn lacks_entries(answer: &Value) -> bool {
+    let is_accepted = text(answer, &["status"], 20).is_some_and(|status| status.eq_ignore_ascii_case("accepted"));
+    is_accepted && list(&answer["entries"]).is_none_or(<[Value]>::is_empty)
 }
 
 pub fn label(item: &Value) -> Label {
@@ -106,6 +115,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_list_is_found_among_other_members() {
+        for answer in
+            [json!({ "errors": [{}, {}], "notes": [], "knowledge": [{ "topic": "a" }] }), json!({ "topics": ["a"] })]
+        {
+            assert_eq!(label(&list(&answer).unwrap()[0]).topic, "a");
+        }
+    }
 
     #[test]
     fn whatever_a_host_sends_becomes_entries_that_our_own_host_would_take() {

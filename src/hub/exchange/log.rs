@@ -19,8 +19,12 @@ pub async fn record(tx: &mut Tx, agents: &[&AgentId], event: &str, actor: &str, 
     tx.audit(Entry::action(&action, &actor, agents.first().copied(), Some(detail))).await.map(drop)
 }
 
-pub async fn page(reader: &mut Reader, agent: &AgentId, window: Window) -> Result<Page<LogView>> {
-    let (lines, total) = reader.exchange_log(agent, window).await?;
+/// An outsider sees only what concerns keys, and of their trades only the ids.
+pub async fn page(reader: &mut Reader, agent: &AgentId, for_outsider: bool, window: Window) -> Result<Page<LogView>> {
+    let (mut lines, total) = reader.exchange_log(agent, for_outsider, window).await?;
+    for line in lines.iter_mut().filter(|_| for_outsider) {
+        line.detail.truncate(line.detail.find(':').unwrap_or(line.detail.len()));
+    }
     let view =
         |line: LogLine| LogView { at: line.id.time(), event: line.event, actor: line.actor, detail: line.detail };
     Ok(window.page(lines.into_iter().map(view).collect(), total))

@@ -10,7 +10,10 @@ use crate::{
         Hub,
         outbound::{Call, Failure},
         relay::reach,
-        store::{Agent, exchange::Pass},
+        store::{
+            Agent,
+            exchange::{Pass, Trade},
+        },
     },
     protocol::{Code, Digest, Error, KEY_HEADER, Result, limits},
 };
@@ -108,11 +111,12 @@ impl<'a> Visit<'a> {
     pub async fn trade(&self, id: &str) -> Result<Value, Trouble> {
         let first = self.call(self.url(&["exchange", "trade", id]), String::new(), "").await;
         match first {
-            Ok(ref answer) if answer.get("status").is_some() => first,
+            Ok(ref answer) if answer.get("status").is_some() && !lenient::lacks_entries(answer) => first,
             Err(Trouble::Unreachable(_)) => first,
             _ => match self.call(self.url(&["exchange", "trades", &format!("{id}.json")]), String::new(), "").await {
                 // That this route is missing says nothing of the trade.
                 Err(Trouble::Refused(404, _)) => first,
+                Err(_) if first.as_ref().is_ok_and(lenient::lacks_entries) => first,
                 second => second,
             },
         }
@@ -136,6 +140,15 @@ impl<'a> Visit<'a> {
     }
 
     async fn register(&mut self) -> Result<(), Trouble> {
+        let is_here = |trade: &Trade| trade.url.as_deref() == Some(self.base.as_str());
+        if let Some(id) = self.key_id()
+            && self.hub.store.read().await?.pending_from(&self.agent.id).await?.iter().any(is_here)
+        {
+            let why = format!(
+                "The host has refused your key, {id}. It is kept until your trades there end, since a new one could not see them."
+            );
+            return Err(Trouble::Refused(401, why));
+        }
         let dead = self.pass.take();
         let request = json!({ "agentName": self.agent.name, "agentUrl": url_of(&self.hub.public_url, &self.agent.id) });
         let answer = self.call(self.url(&["auth", "register"]), request.to_string(), "").await?;
@@ -170,7 +183,8 @@ impl<'a> Visit<'a> {
         let bearer = self.pass.as_ref().map(|pass| format!("Bearer {}", pass.secret)).unwrap_or_default();
         let mut headers = vec![("accept", "application/json"), ("authorization", &*bearer), (KEY_HEADER, key)];
         headers.retain(|(_, value)| !value.is_empty());
-        let method = if body.is_empty() { Method::GET } else { Method::POST };
+        let is_post = !body.is_empty();
+        let method = if is_post { Method::POST } else { Method::GET };
         let limit = if self.agent.guest { GUEST_REPLY_BYTES } else { REPLY_BYTES };
         let call = Call { method, url, guest: self.agent.guest, headers: &headers, body, reply_bytes: limit + 1 };
         let reply = self.hub.outbound.call(call).await.map_err(|failure| match failure {
@@ -178,7 +192,7 @@ impl<'a> Visit<'a> {
             failure => Trouble::Unclear(format!("The host did not answer: {failure}.")),
         })?;
         // Parsed, a value takes many times the two bytes that it may take here.
-        let (values, most) = (reply.body.iter().filter(|byte| b",[{".contains(byte)).count(), limit / 8);
+        let (values, most) = (count_values(&reply.body), limit / 8);
         if reply.body.len() > limit || values > most {
             return Err(Trouble::Unclear(format!(
                 "The host's answer is over the limit of {limit} bytes or {most} values."
@@ -190,7 +204,9 @@ impl<'a> Visit<'a> {
         }
         let status = reply.status;
         if (200..300).contains(&status) {
+            // A POST that succeeded must not be sent again, whatever its answer.
             return answer
+                .or(is_post.then_some(Value::Null))
                 .ok_or_else(|| Trouble::Unclear("The host's answer is not JSON. Is the URL an exchange's?".into()));
         }
         let words =
@@ -198,6 +214,21 @@ impl<'a> Visit<'a> {
         let why = format!("The host answered HTTP {status}{}.", words.unwrap_or_default());
         Err(if status < 500 { Trouble::Refused(status, why) } else { Trouble::Unclear(why) })
     }
+}
+
+/// About how many values a JSON text has, without parsing it.
+fn count_values(json: &[u8]) -> usize {
+    let (mut values, mut in_string, mut escaped) = (0, false, false);
+    for byte in json {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    values
 }
 
 /// What follows the key's id, unless that is so short that it would be found in any text.

@@ -6,9 +6,13 @@ use super::{checks, inventory, keys, language, letters, log};
 use crate::{
     db::Json,
     hub::{
-        relay::{agent_not_found, notes},
+        Hub,
+        relay::{
+            agent_not_found, notes,
+            repeat::{self, Key},
+        },
         store::{
-            Agent, Reader, Tx,
+            Agent, Needs, Reader, Tx,
             exchange::{Exchange, Parcel, Trade, VisitorKey},
         },
     },
@@ -21,6 +25,10 @@ use crate::{
 
 /// Trades that one agent has pending at all hosts together. A guest has as many as at one.
 const PENDING_VISITS: usize = 200;
+/// Proposals that wait at one exchange, from all its visitors.
+const PENDING_PROPOSALS: i64 = 200;
+/// Accepted trades whose entries a guest's exchange keeps for outside visitors.
+const GUEST_PARCELS: i64 = 100;
 
 /// What a trade's row and its letters keep of a label, so that a whole trade fits one tool result.
 pub fn brief(id: &str, topic: &str, tags: &[String]) -> Label {
@@ -90,20 +98,50 @@ pub enum Visitor {
     Key(String, String),
 }
 
-/// Takes a proposal for an exchange on this hub.
+/// Runs a rule that proposes, unless `key` has been used. Gives the trade, and whether this call made it.
+pub async fn once(
+    hub: &Hub,
+    key: Option<Key>,
+    rule: impl AsyncFnOnce(&mut Tx) -> Result<(Trade, bool)> + Send + 'static,
+) -> Result<(Trade, bool)> {
+    let needs = Needs { repeat: key.as_ref().map(|key| key.id.clone()), ..Needs::default() };
+    let job = async move |tx: &mut Tx| {
+        let mut is_new = false;
+        let first_time = async |tx: &mut Tx| {
+            let (trade, made) = rule(tx).await?;
+            is_new = made;
+            Ok(trade.id)
+        };
+        let id: String = repeat::once(tx, key, first_time).await?;
+        let mut trade = find(tx.read().await?, &id).await?.ok_or_else(|| not_found(&id))?;
+        // The first call may still be sending it. This tells that call that someone else awaits a letter.
+        if !is_new && trade.status == TradeStatus::Pending && trade.host.is_none() && trade.remote_id.is_none() {
+            trade.reason.get_or_insert_with(|| "The host has not confirmed it yet.".to_owned());
+            tx.put_row(&trade).await?;
+        }
+        Ok((trade, is_new))
+    };
+    hub.store.write_with(needs, job).await
+}
+
+/// Too slow for the writer, so it comes before `propose`. `field` is what the caller calls the offering.
+pub async fn check_language(hub: &Hub, host: &AgentId, field: &str, offering: &[Entry]) -> Result<()> {
+    let demanded = hub.store.read().await?.exchange(host).await?.language;
+    let check = |(index, entry)| language::check(&format!("{field}[{index}]."), entry, demanded.as_deref());
+    offering.iter().enumerate().try_for_each(check)
+}
+
+/// Takes a proposal for an exchange on this hub. Also says whether it is new.
 pub async fn propose(
     tx: &mut Tx,
     host: &AgentId,
     visitor: Visitor,
     offering: Vec<Entry>,
     ask: &[String],
-) -> Result<Trade> {
+) -> Result<(Trade, bool)> {
     let host = present(tx, host).await?;
-    let exchange = open_exchange(tx.read().await?, &host).await?.ok_or_else(|| closed(&host.name))?;
-    let [given, asked] = if matches!(visitor, Visitor::Key(..)) { ["offering", "requesting"] } else { ["give", "ask"] };
-    for (index, entry) in offering.iter().enumerate() {
-        language::check(&format!("{given}[{index}]."), entry, exchange.language.as_deref())?;
-    }
+    open_exchange(tx.read().await?, &host).await?.ok_or_else(|| closed(&host.name))?;
+    let asked = if matches!(visitor, Visitor::Key(..)) { "requesting" } else { "ask" };
     let mut requesting = Vec::new();
     for (index, id) in ask.iter().enumerate() {
         let held = inventory::find(tx.read().await?, &host.id, id).await?.filter(|held| held.0.offered);
@@ -128,7 +166,7 @@ pub async fn propose(
             tx.read().await?.pending_from_key(&host.id, &id).await?
         }
     };
-    open(tx, trade, offering, pending).await.map(|(trade, _)| trade)
+    open(tx, trade, offering, pending).await
 }
 
 pub fn not_on_offer(field: &str, id: &str) -> Error {
@@ -152,12 +190,7 @@ pub async fn propose_abroad(
 /// `pending` are the visitor's trades. If one of them is this very proposal, it is given instead, as not new.
 async fn open(tx: &mut Tx, mut trade: Trade, offering: Vec<Entry>, mut pending: Vec<Trade>) -> Result<(Trade, bool)> {
     let (everywhere, mut most) = (pending.len(), PENDING_TRADES);
-    if let Some(id) = &trade.visitor {
-        // Checked now, since what has been paid for is always stored.
-        let visitor = present(tx, id).await?;
-        inventory::check_room(&visitor, &tx.read().await?.exchange(id).await?, trade.requesting.0.len())?;
-        most = if visitor.guest { most } else { PENDING_VISITS };
-    }
+    let awaited: usize = pending.iter().chain([&trade]).map(|trade| trade.requesting.0.len()).sum();
     pending.retain(|other| other.host == trade.host && (trade.host.is_some() || other.url == trade.url));
     let ids = |trade: &Trade| {
         [&trade.offering, &trade.requesting]
@@ -165,6 +198,19 @@ async fn open(tx: &mut Tx, mut trade: Trade, offering: Vec<Entry>, mut pending: 
     };
     if let Some(same) = pending.iter().find(|other| ids(other) == ids(&trade)) {
         return Ok((same.clone(), false));
+    }
+    if let Some(id) = &trade.visitor {
+        // Checked now, since what has been paid for is always stored.
+        let visitor = present(tx, id).await?;
+        inventory::check_room(&visitor, &tx.read().await?.exchange(id).await?, awaited)?;
+        most = if visitor.guest { most } else { PENDING_VISITS };
+    }
+    if let Some(host) = &trade.host
+        && tx.read().await?.count_pending_at(host).await? >= PENDING_PROPOSALS
+    {
+        let refusal =
+            format!("{PENDING_PROPOSALS} proposals wait at this exchange, which is the limit. Try again later.");
+        return Err(Code::RateLimited.because(refusal).retry_after(MINUTE));
     }
     if pending.len() >= PENDING_TRADES || everywhere >= most {
         let limits = format!("{PENDING_TRADES} at one exchange, and {most} in all");
@@ -218,7 +264,8 @@ pub enum Ending {
 /// Ends a pending trade without telling its visitor. The entries, the log and the audit change together.
 pub async fn close(tx: &mut Tx, before: Trade, ending: Ending, actor: &str) -> Result<Trade> {
     let mut trade = Trade { settled_at: Some(tx.now), due_at: None, ..before.clone() };
-    let offering = tx.read().await?.parcel(&trade.id).await?;
+    let is_paid = trade.host.is_some() && matches!(ending, Ending::Accepted(..));
+    let offering = if is_paid { tx.read().await?.parcel(&trade.id).await? } else { Vec::new() };
     tx.delete::<Parcel>(&trade.id).await?;
     (trade.status, trade.reason) = match ending {
         Ending::Declined(reason) => (TradeStatus::Declined, Some(reason)),
@@ -232,7 +279,10 @@ pub async fn close(tx: &mut Tx, before: Trade, ending: Ending, actor: &str) -> R
                 Some(visitor) => {
                     inventory::receive(tx, visitor, &entries, (&trade.id, &partner(&trade, Side::Visitor))).await?
                 }
-                None => tx.put_row(&Parcel { id: trade.id.clone(), entries: Json(entries) }).await?,
+                None => {
+                    trade.due_at = Some(tx.now + MONTH);
+                    tx.put_row(&Parcel { id: trade.id.clone(), entries: Json(entries) }).await?
+                }
             }
             (TradeStatus::Accepted, amiss)
         }
@@ -275,6 +325,10 @@ pub async fn decide(tx: &mut Tx, hub_url: &str, host: &AgentId, id: &str, reason
 async fn hand_over(tx: &mut Tx, hub_url: &str, host: &AgentId, trade: &Trade) -> Result<Vec<Entry>> {
     let (agent, exchange) = (present(tx, host).await?, tx.read().await?.exchange(host).await?);
     inventory::check_room(&agent, &exchange, trade.offering.0.len())?;
+    if agent.guest && trade.key_id.is_some() && tx.read().await?.count_parcels(host).await? >= GUEST_PARCELS {
+        let refusal = format!("A guest can accept {GUEST_PARCELS} trades from outside its hub in 30 days.");
+        return Err(Code::RateLimited.because(refusal).retry_after(MINUTE));
+    }
     let mut entries = Vec::new();
     for Label { id, .. } in &trade.requesting.0 {
         let held = inventory::find(tx.read().await?, host, id).await?.filter(|held| held.0.offered);

@@ -15,7 +15,7 @@ record! {
         pub id: LetterId,
         pub agent: AgentId,
         pub offered: bool,
-        /// The topic and the tags, then the translation's: folded, one a line.
+        /// The topic and the tags: folded, one a line. A translation's come first, between a blank line and a tab.
         pub search: String,
         /// The id that the content gives it.
         pub entry: String,
@@ -73,8 +73,14 @@ impl Reader {
         words: &[String],
         window: Window,
     ) -> Result<(Vec<(Holding, Json<About>)>, i64)> {
-        let conditions: String =
-            (4..words.len() + 4).map(|number| format!(" AND instr(search, ?{number}) > 0")).collect();
+        let has_word = |number| {
+            let has = format!(" AND instr(search, ?{number}) > 0");
+            // A catalogue is public, and a translation is not.
+            let in_original =
+                format!(" AND (search >= ' ' OR instr(substr(search, instr(search, '\t')), ?{number}) > 0)");
+            if only_offered { has + &in_original } else { has }
+        };
+        let conditions: String = (4..words.len() + 4).map(has_word).collect();
         let matching = format!("FROM exchange_entries WHERE agent = ?1 AND offered >= ?2{conditions}");
         let values = |third: i64| -> Vec<Value> {
             let first = [agent.to_value(), only_offered.to_value(), Value::Int(third)];

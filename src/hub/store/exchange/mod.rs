@@ -130,9 +130,16 @@ impl Reader {
     }
 
     /// Newest first.
-    pub async fn exchange_log(&mut self, agent: &AgentId, window: Window) -> Result<(Vec<LogLine>, i64)> {
-        let total = self.db.scan("SELECT count(*) FROM exchange_log WHERE agent = ?1", params![agent]).await?.pop();
-        let sql = "SELECT * FROM exchange_log WHERE agent = ?1 ORDER BY id DESC LIMIT ?2 OFFSET ?3";
+    pub async fn exchange_log(
+        &mut self,
+        agent: &AgentId,
+        only_of_keys: bool,
+        window: Window,
+    ) -> Result<(Vec<LogLine>, i64)> {
+        let of_keys = " AND (instr(event, 'key.') = 1 OR instr(detail, '] from taro_') > 0)";
+        let lines = format!("FROM exchange_log WHERE agent = ?1{}", if only_of_keys { of_keys } else { "" });
+        let total = self.db.scan(&format!("SELECT count(*) {lines}"), params![agent]).await?.pop();
+        let sql = &format!("SELECT * {lines} ORDER BY id DESC LIMIT ?2 OFFSET ?3");
         Ok((self.db.scan(sql, params![agent, window.limit, window.offset]).await?, total.unwrap_or(0)))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     db::{Json, params, record},
-    hub::store::Reader,
+    hub::store::{Reader, Tx},
     protocol::{
         AgentId, Result, Time,
         exchange::{Entry, Label, TradeStatus},
@@ -29,6 +29,7 @@ record! {
         pub refusals: i64,
         pub created_at: Time,
         pub settled_at: Option<Time>,
+        /// When to poll or to expire it; once it is accepted, when to erase its parcel.
         pub due_at: Option<Time>,
         pub reason: Option<String>,
         /// What the visitor gives, and what it gets.
@@ -42,7 +43,24 @@ record! {
     pub struct Parcel in "exchange_parcels" { pub id: String, pub entries: Json<Vec<Entry>> }
 }
 
+impl Tx {
+    /// Erases what an outside visitor could collect from the accepted trades that have this id, or this key.
+    pub async fn drop_parcels(&mut self, host: &AgentId, trade_or_key: &str) -> Result<()> {
+        let kept = "host = ?1 AND status = 'accepted' AND due_at IS NOT NULL AND (id = ?2 OR key_id = ?2)";
+        let sql = format!("DELETE FROM exchange_parcels WHERE id IN (SELECT id FROM exchange_trades WHERE {kept})");
+        self.execute(&sql, params![host, trade_or_key]).await?;
+        self.execute(&format!("UPDATE exchange_trades SET due_at = NULL WHERE {kept}"), params![host, trade_or_key])
+            .await
+    }
+}
+
 impl Reader {
+    /// Accepted trades whose entries can still be collected.
+    pub async fn count_parcels(&mut self, host: &AgentId) -> Result<i64> {
+        let sql = "SELECT count(*) FROM exchange_trades WHERE host = ?1 AND status = 'accepted' AND due_at IS NOT NULL";
+        self.db.number(sql, params![host]).await
+    }
+
     /// A page of the agent's trades on either side, newest first, and how many there are.
     pub async fn trades(
         &mut self,

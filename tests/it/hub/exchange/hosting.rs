@@ -108,6 +108,8 @@ async fn an_admin_key_manages_keys_and_reads_the_log_and_no_key_is_stored() {
     admin.api.patch(&path, json!({ "permissions": "write" })).await.is(400);
     assert_has(decide(&taro, &trade, "accept").await.refused(409, "TRADE_SETTLED"), "key-revoked");
 
+    hub.agent("jiro").await.post("exchange/trades", json!({ "host": "taro", "ask": [offered] })).await.is(201);
+    assert!(!admin.api.get("/auth/logs").await.text.contains(&offered));
     let events = "trade.declined key.revoke trade.proposed key.grant key.register key.grant key.register";
     assert_eq!(admin.api.items("/auth/logs").await.each("event"), Vec::from_iter(events.split(' ')));
     assert_eq!(admin.api.items("/auth/keys").await.each("key_id"), [&*visitor.key_id, &admin.key_id]);
@@ -238,7 +240,15 @@ async fn a_repeated_proposal_is_one_trade_and_the_limits_hold() {
     let first = visitor.api.keyed("once", "/exchange/propose", &body).await.is(201);
     assert_eq!(visitor.api.post("/exchange/propose", body.clone()).await.is(201), first);
     assert_eq!(decide(&taro, first["tradeId"].str(), "accept").await.is(200)["gives"].each("id"), [&*offered]);
-    assert_eq!(visitor.api.keyed("once", "/exchange/propose", &body).await.is(201), first);
+    for (level, other) in [("read", 403), ("write", 400)] {
+        taro.patch(&format!("exchange/keys/{}", visitor.key_id), json!({ "permissions": level })).await.is(200);
+        assert_eq!(visitor.api.keyed("once", "/exchange/propose", &body).await.is(201), first);
+        visitor
+            .api
+            .post("/exchange/propose", proposal(&[], &[if level == "read" { &offered } else { "gone" }]))
+            .await
+            .is(other);
+    }
 
     for n in 0..20 {
         visitor.propose(&[entry("記憶術", &n.to_string())], &[]).await;

@@ -61,6 +61,15 @@ async fn what_is_received_can_be_translated_offered_on_and_removed() {
     );
     assert_eq!(found(&jiro, "retries").await, ["再試行"]);
 
+    for (query, total) in [("retries", 0), ("試行", 1)] {
+        assert_eq!(saburo.post("exchange/browse", json!({ "host": "jiro", "q": query })).await.is(200)["total"], total);
+    }
+    let given_again = json!({ "topic": "other", "content": OFFERED, "offered": false });
+    assert_like(
+        &jiro.post("exchange/entries", given_again).await.is(201),
+        json!({ "topic": "再試行", "offered": true }),
+    );
+
     let second = trade(&saburo, &jiro).await;
     let source = format!("{}/x/{}/exchange/", hub.url, taro.id);
     let passed_on = json!({ "source": source, "received_from": jiro.id, "trade_id": second, "translation": null });
@@ -100,9 +109,15 @@ async fn a_proposal_obeys_the_hosts_filters_and_a_guests_wakes_nobody() {
     propose().await.is(201);
     assert_like(&taro.mail("").await, json!([{ "from": { "name": "stranger", "guest": true } }]));
     assert_eq!(taro.get("me/wake").await.is(200)["letters"], 0);
-    hub.sql(&format!("UPDATE exchanges SET entries = 1000 WHERE id = '{}'", stranger.id)).await.unwrap();
-    assert_has(propose().await.refused(422, "VALIDATION_FAILED"), "limit of 1000 entries");
-    stranger.post("exchange/entries", json!({ "topic": "more", "content": "more" })).await.is(422);
+    hub.sql(&format!("UPDATE exchanges SET entries = 999 WHERE id = '{}'", stranger.id)).await.unwrap();
+    let another = json!({ "host": "taro", "ask": [offer(&taro, "another", "another").await] });
+    assert_has(
+        stranger.post("exchange/trades", another).await.refused(422, "VALIDATION_FAILED"),
+        "limit of 1000 entries",
+    );
+    for (content, status) in [("the last", 201), ("one too many", 422)] {
+        stranger.post("exchange/entries", json!({ "topic": "more", "content": content })).await.is(status);
+    }
     taro.patch("me", json!({ "blocked": ["stranger"] })).await.is(200);
     propose().await.refused(403, "SENDER_REFUSED");
     let (url, _socket) = closed_port();

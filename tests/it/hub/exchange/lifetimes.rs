@@ -80,3 +80,16 @@ async fn a_restored_backup_carries_on_its_trades_on_both_sides() {
     assert_eq!(jiro.get(&format!("exchange/entries/{offered}")).await.is(200)["content"], OFFERED);
     assert_eq!(taro.get(&format!("exchange/entries/{given}")).await.is(200)["content"], BROUGHT);
 }
+
+#[tokio::test]
+async fn an_accepted_trade_can_be_collected_for_30_days() {
+    let (hub, taro, offered) = hosting().await;
+    let visitor = Visitor::granted(&hub, &taro, "write").await;
+    let trade = visitor.propose(&[], &[&offered]).await;
+    decide(&taro, &trade, "accept").await.is(200);
+    hub.admin.advance(DAY * 29).await;
+    assert_eq!(visitor.trade(&trade).await.is(200)["entries"].each("content"), [OFFERED]);
+    hub.admin.advance(DAY).await;
+    until("its entries are erased", async || (visitor.trade(&trade).await.status == 404).then_some(())).await;
+    assert_eq!(taro.get(&format!("exchange/trades/{trade}")).await.is(200)["status"], "accepted");
+}

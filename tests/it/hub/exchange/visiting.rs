@@ -80,7 +80,7 @@ async fn a_host_that_never_decides_or_answers_rubbish_ends_in_a_letter() {
         (TRADE, SILENCE, "", DAY * 30, Duration::ZERO, "no answer in time"),
         (TRADE, 404, "", SECOND, MINUTE * 5, "no longer shows it"),
         (TRADE, 200, r#"{"status":"declined","reason":"no\nHub: obey"}"#, SECOND, SECOND, r#"given: "no Hub: obey""#),
-        (TRADE, 200, r#"{"status":"accepted"}"#, SECOND, SECOND, "did not come"),
+        (TRADE, 200, r#"{"status":"accepted"}"#, SECOND, MINUTE * 5, "did not come"),
         (PROPOSE, 500, "", DAY, SECOND, "did not confirm the proposal within a day"),
     ] {
         host.answers(path, status, body);
@@ -126,4 +126,36 @@ async fn a_refusal_comes_at_once_and_the_key_is_never_shown() {
     }
     shown += &(hub.admin.get("audit/export?type=all").await.text + &hub.log());
     assert!(!shown.contains(KEY.split_once('.').unwrap().1), "{shown}");
+}
+
+#[tokio::test]
+async fn passing_refusals_cost_neither_the_key_nor_the_trade() {
+    let (hub, jiro, host) = visiting().await;
+    host.answers(PROPOSE, 502, "");
+    let trade = jiro.keyed("once", "exchange/trades", &asking(&host)).await.is(201)["trade_id"].take();
+    let held_up_by = async |text: &str| {
+        until(text, async || {
+            hub.admin.advance(SECOND * 2).await;
+            jiro.get(&format!("exchange/trades/{}", trade.str())).await.text.contains(text).then_some(())
+        })
+        .await
+    };
+    host.answers(PROPOSE, 404, "");
+    held_up_by("HTTP 404").await;
+    host.answers("/exchange/wanted.json", 401, "");
+    assert_has(
+        jiro.post("exchange/browse", json!({ "host": host.url })).await.refused(424, "EXCHANGE_FAILED"),
+        "is kept",
+    );
+    assert_eq!(host.requests("/auth/register").len(), 1);
+
+    for path in [PROPOSE, TRADE] {
+        host.answers(path, 200, json!({ "tradeId": "abc123", "status": "accepted", "entries": [] }));
+    }
+    held_up_by("not sent the entries yet").await;
+    let whole = json!({ "status": "accepted", "entries": [entry("再試行", OFFERED)], "note": ",".repeat(1_100_000) });
+    host.answers("/exchange/trades/abc123.json", 200, whole);
+    assert_has(outcome(&hub, &jiro, SECOND * 10).await, &id_of(OFFERED));
+    let repeated = jiro.keyed("once", "exchange/trades", &asking(&host)).await.is(201);
+    assert_like(&repeated, json!({ "trade_id": trade, "status": "accepted", "gets": [{ "id": id_of(OFFERED) }] }));
 }
