@@ -152,6 +152,9 @@ impl Machines {
         while calm_looks < 10 && moved_at.elapsed() < patience {
             tokio::time::sleep(Duration::from_millis(50)).await;
             let is_empty = self.backlog(parties).await == 0;
+            if is_empty {
+                parties.collect_unpushed_news().await;
+            }
             let ledger = parties.ledger.borrow();
             calm_looks = if is_empty && ledger.is_settled() && ledger.events == events { calm_looks + 1 } else { 0 };
             if ledger.events != events {

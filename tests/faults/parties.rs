@@ -24,6 +24,8 @@ use crate::{
 const CUT_ONE_IN: u32 = 100;
 /// A webhook refuses every letter whose number this divides, so that ladders run out.
 const REFUSED_EVERY: usize = 101;
+/// And every answer that ends like this, which must then be found in the mailbox.
+const REFUSED_ANSWERS: &str = "07";
 /// A clock that jumps while a send waits for its commit can overtake the deadline. The send is then made again.
 const OVERTAKEN: &str = "deadline: has already passed";
 const IDLE: Duration = Duration::from_millis(20);
@@ -241,6 +243,11 @@ impl Parties {
         let (to_answer, mut tasks) = mpsc::unbounded_channel();
         let receive = self.receive(me, |request| {
             let letter: Envelope = parse(&request.body);
+            if letter.kind == "result"
+                && request.envelope["content"]["body"]["message"].str().ends_with(REFUSED_ANSWERS)
+            {
+                return Answer::Reply(403, String::new());
+            }
             if let Some(number) = self.open(me, &letter) {
                 to_answer.send((letter.task_id.to_owned(), number)).unwrap();
             }
@@ -254,6 +261,23 @@ impl Parties {
             }
         };
         tokio::join!(receive, answer);
+    }
+
+    /// A result or a notice whose push has failed or expired stays in the mailbox. This takes those, and no other letter.
+    pub async fn collect_unpushed_news(&self) {
+        for me in (0..self.all.len()).filter(|me| self.all[*me].way == Way::Webhook) {
+            let mut line = self.line(me);
+            for item in parse::<Page<Signed>>(&line.call("GET /api/v1/mailbox?limit=500", "", "").await).items {
+                let letter: Envelope = parse(&item.payload);
+                let view: Value = parse(&line.call(&format!("GET /api/v1/tasks/{}", letter.task_id), "", "").await);
+                if matches!(letter.kind, "result" | "notice")
+                    && matches!(view["status"].str(), "expired" | "delivery_failed")
+                {
+                    self.open(me, &letter);
+                    line.call(&format!("POST /api/v1/mailbox/{}/ack", letter.task_id), "", "").await;
+                }
+            }
+        }
     }
 
     async fn serve_a2a(&self, me: usize) {

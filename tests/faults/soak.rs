@@ -1,10 +1,6 @@
 //! Twenty minutes of steady letters, in which the hubs live through three years, so that erasure and pruning take part.
 
-use std::{
-    collections::BTreeMap,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use crate::{
     ledger::Way,
@@ -16,6 +12,7 @@ use crate::{
 
 const DAY: Duration = Duration::from_secs(86_400);
 /// A day takes a second, or as long as its letters need.
+const DAYS: usize = 1_200;
 const LETTERS_PER_DAY: usize = 100;
 const PRUNE_EVERY_DAYS: usize = 10;
 /// How far the last quarter's peak may lie above the second's. In the first, the audit fills to its 180 days.
@@ -61,21 +58,21 @@ async fn gauges(machines: &Machines, parties: &Parties) -> Vec<(String, f64, f64
     gauges
 }
 
-/// Gives the peaks, the days that passed and the records that were pruned.
-async fn live(machines: &Machines, parties: &Parties, span: Duration) -> (Peaks, usize, u64) {
-    let (started, mut peaks, mut days, mut pruned) = (Instant::now(), Peaks::new(), 0, 0);
+/// Gives the peaks, and the records that were pruned.
+async fn live(machines: &Machines, parties: &Parties) -> (Peaks, u64) {
+    let (mut peaks, mut pruned) = (Peaks::new(), 0);
     let mut seconds = tokio::time::interval(Duration::from_secs(1));
     seconds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    while let quarter @ 0..4 = (4.0 * started.elapsed().div_duration_f64(span)) as usize {
-        days += 1;
-        parties.ledger.borrow_mut().allowed = days * LETTERS_PER_DAY;
+    for day in 1..=DAYS {
+        let quarter = (day - 1) * 4 / DAYS;
+        parties.ledger.borrow_mut().allowed = day * LETTERS_PER_DAY;
         seconds.tick().await;
-        let are_sent = async || (parties.ledger.borrow().acknowledged == days * LETTERS_PER_DAY).then_some(());
+        let are_sent = async || (parties.ledger.borrow().acknowledged == day * LETTERS_PER_DAY).then_some(());
         until("the day's letters are sent", are_sent).await;
         for hub in &machines.hubs {
             hub.admin.advance(DAY).await;
         }
-        if days % PRUNE_EVERY_DAYS == 0 {
+        if day % PRUNE_EVERY_DAYS == 0 {
             pruned += machines.hubs[0].admin.post("audit/prune", json!({})).await.is(200)["removed"].as_u64().unwrap();
         }
         for (name, value, noise) in gauges(machines, parties).await {
@@ -84,17 +81,16 @@ async fn live(machines: &Machines, parties: &Parties, span: Duration) -> (Peaks,
         }
     }
     machines.drain(parties, PATIENCE).await;
-    (peaks, days, pruned)
+    (peaks, pruned)
 }
 
 async fn soak(engine: Engine) {
-    let minutes = std::env::var("KIZUNA_SOAK_MINUTES").map_or(20, |minutes| minutes.parse().unwrap());
     let (machines, parties) = machines::start(engine, seed()).await;
-    let (peaks, days, pruned) = parties.during(live(&machines, &parties, Duration::from_secs(minutes * 60))).await;
+    let (peaks, pruned) = parties.during(live(&machines, &parties)).await;
     let mut problems = machines.verdict(&parties, false).await;
 
     let letters = parties.ledger.borrow().summary();
-    println!("\n{engine:?}, {minutes} minutes, {days} days, {pruned} records pruned: {letters}");
+    println!("\n{engine:?}, {DAYS} days, {pruned} records pruned: {letters}");
     for (name, (quarters, noise)) in peaks {
         println!("| {name} | {} |", quarters.map(|peak| format!("{peak:.1}")).join(" | "));
         problems.extend((quarters[3] > quarters[1] * TOLERANCE + noise).then(|| format!("{name} grows")));
