@@ -472,7 +472,10 @@ window.__ModuleLoader__.load({
       function Console({ status: { hub_url, hub_reachable } }) {
         const { t, language } = useWords();
         const isDark = useSyncExternalStore(onThemeChange, () => document.body.hasAttribute("data-ds-dark-theme"));
-        if (!hub_url || !hub_reachable) return blank(t("hubAway"));
+        // Once it is open it stays, with whatever is being typed in it, and itself shows when the hub is away.
+        const [hasOpened, setHasOpened] = useState(false);
+        useEffect(() => void (hub_reachable && setHasOpened(true)), [hub_reachable]);
+        if (!hub_url || !(hub_reachable || hasOpened)) return blank(t("hubAway"));
         const url = `${hub_url}/admin?lang=${language}&theme=${isDark ? "dark" : "light"}`;
         const link = h("a", { href: url, target: "_blank", rel: "noreferrer" }, t("newTab"));
         // The hub lets no other page frame it.
@@ -496,6 +499,10 @@ window.__ModuleLoader__.load({
         const { t, language } = useWords();
         const { status, problem } = useBox(OPEN_POLL_MS);
         const [tab, setTab] = useState("letterbox");
+        // The console needs no box.
+        const [lastStatus, setLastStatus] = useState(status);
+        useEffect(() => void (status && setLastStatus(status)), [status]);
+        const shown = tab === "console" ? lastStatus : status;
         const tabs = ["letterbox", "console"].map((name) =>
           h(
             "button",
@@ -521,8 +528,9 @@ window.__ModuleLoader__.load({
                 "✕",
               ),
           ),
-          status && h(tab === "console" ? Console : Letterbox, { status }),
+          shown && h(tab === "console" ? Console : Letterbox, { status: shown }),
           problem &&
+            !shown &&
             blank(
               t("noBox"),
               h("p", null, t("startBox")),

@@ -45,7 +45,10 @@ export interface Services {
 }
 
 export interface Events {
-  "tools/result": (execution: Execution, result: { isError: boolean; value?: { task_id?: string } }) => void;
+  "tools/result": (
+    execution: Execution,
+    result: { isError: boolean; value?: { task_id?: string; next_offset?: number } },
+  ) => void;
   "agent/inbox/claimed": (event: { agent: Agent; message: Message }) => void;
   "agent/turn-stopping": (event: { agent: Agent; signal: AbortSignal }) => Promise<void>;
 }

@@ -81,14 +81,21 @@ export async function reply(box, { task_id, message: given, state: word }, signa
   const state = `${word || "completed"}`.trim().toLowerCase().replace(/[_ ]/, "-");
   if (!message?.trim()) throw new Error("message is missing. Give your answer, in full.");
   if (!STATES.includes(state)) throw new Error(`state must be one of ${STATES.join(", ")}.`);
+  /** @type {Envelope | undefined} */
+  const letter = await box.call(path, { signal }).catch(() => undefined);
+  /** The answer to a question about a task that this agent sent. @param {string} task_id */
+  const followUp = async (task_id) => {
+    await box.call("/tasks", { body: { reply_to: task_id, content: { body: message } }, signal });
+    return { task_id, state: "working" };
+  };
+  // Not left to the hub's refusal below: while the hub is away, the box would keep this as a report.
+  if (letter?.kind === "question" && letter.reply_to) return followUp(letter.reply_to);
   try {
     const { task_id, late, queued_locally } = await box.call(`${path}/result`, { body: { state, message }, signal });
     return { task_id, state, ...(late && { late }), ...(queued_locally && { queued_locally }) };
   } catch (error) {
     const ownTask = error instanceof Refusal && error.details?.own_task;
     if (!ownTask) throw error;
-    // The letter is a question about a task that this agent sent, and the answer to that is a followup.
-    await box.call("/tasks", { body: { reply_to: ownTask, content: { body: message } }, signal });
-    return { task_id: ownTask, state: "working" };
+    return followUp(ownTask);
   }
 }

@@ -157,9 +157,9 @@ export function registerTools(ctx, box) {
       execute: (args, execution) => marking.then(() => execute(args ?? {}, execution)).catch(withRemedy),
     });
   }
-  // A letter counts as read only once its result stands. If marking fails it is listed again, which loses nothing.
+  // A letter counts as read only once its last piece stands. If marking fails it is listed again, which loses nothing.
   ctx.on("tools/result", ({ name, signal }, { isError, value }) => {
-    if (name !== READ || isError || signal.aborted) return;
+    if (name !== READ || isError || signal.aborted || value?.next_offset) return;
     marking = Promise.allSettled([marking, letters.markRead(box, value?.task_id)]).then(() => {});
   });
   ctx.effect(() => () => marking);

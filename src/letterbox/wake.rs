@@ -37,8 +37,8 @@ pub async fn announce(State(letterbox): State<Arc<Letterbox>>, request: Request)
     let client = letterbox.identity().await?.client;
     let due: WakeView = client.post(AT_HUB, &asked).await?;
     if due.letters > 0 {
-        // The woken agent looks here at once. A failure must not swallow what is announced only once.
-        let _ = pull::catch_up(&letterbox, &client).await;
+        // The woken agent looks here at once. Neither a failure nor a delay may swallow what is announced only once.
+        let _ = tokio::time::timeout(Duration::from_secs(2), pull::catch_up(&letterbox, &client)).await;
     }
     Ok(json_response(200, to_json(&due)))
 }

@@ -96,6 +96,9 @@ test("the panel", async (t) => {
     assert.match((await web.panel("constructor")).problem, /no such action/);
     assert.match((await web.panel("read", { task_id: "T-1/../../agents" })).problem, /must be a letter's id/);
     await desk.box.stop();
+    await panel.locator(".light").waitFor({ state: "detached" });
+    assert.ok(await panel.frameLocator("iframe").getByText("stranger").first().isVisible(), "the console stays");
+    await button("Letterbox").click();
     await panel.getByText("kizuna join NAME && kizuna --box").waitFor();
     const everything = (await Promise.allSettled(answers)).map((answer) => answer.value).join();
     assert.match(everything, /ECONNREFUSED/);

@@ -131,20 +131,37 @@ test("the tools in use", async (t) => {
     assert.match((await coder.call("mailbox")).items.at(-1).payload, /"body":"main".*"kind":"followup"/);
   });
 
+  await t.test("a long note stays listed until its last piece is read", async () => {
+    const { task_id } = await coder.call("tasks", { to: "helper", note: true, content: { body: "x".repeat(30_000) } });
+    await desk.pending(1);
+    const [first, between] = await desk.headless([READ, { task_id }], [LIST]);
+    const [, after] = await desk.headless([READ, { task_id, offset: first.next_offset }], [LIST]);
+    assert.deepEqual([between.total, after.total], [1, 0]);
+  });
+
   await t.test("a reply outlasts the hub's absence, and no error gives the box's secret URL away", async () => {
     const task_id = await coder.send("Later");
-    await desk.pending(1);
+    const mine = JSON.parse(await desk.run(binary, "send", "coder", "Ship it", "--json")).task_id;
+    await coder.call(`tasks/${mine}/result`, { state: "input-required", message: "Today?" });
+    const [, question] = await desk.pending(2);
     await desk.hub.stop();
-    const [kept, failure] = await desk.headless([REPLY, { task_id, message: "Kept" }], async () => {
-      await desk.box.stop();
-      return [STATUS];
-    });
+    const [kept, unsent, failure] = await desk.headless(
+      [REPLY, { task_id, message: "Kept" }],
+      [REPLY, { task_id: question.task_id, message: "Yes" }],
+      async () => {
+        await desk.box.stop();
+        return [STATUS];
+      },
+    );
+    assert.match(unsent, /cannot be reached/, "an answer to a question is a send, which is not kept");
     assert.partialDeepStrictEqual(kept, { ok: true, queued_locally: true });
     assert.match(failure, /ECONNREFUSED.*kizuna --box/);
     assert.ok(!JSON.stringify(model.requests).includes(new URL(desk.box.url).pathname));
     await desk.startHub();
     await desk.startBox();
     assert.equal((await coder.call(`tasks/${task_id}?wait=60`)).report.message, "Kept");
+    await desk.headless([REPLY, { task_id: question.task_id, message: "Yes" }]);
+    await desk.pending(0);
   });
 
   await t.test("the config's boxUrl wins over the variable, and mail never prolongs a headless run", async () => {

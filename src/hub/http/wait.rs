@@ -1,13 +1,11 @@
 //! A long poll: look, and look again each time that the agent's bell rings. It holds no database connection.
 
-use std::time::Duration;
-
 use tokio::time::{Instant, timeout_at};
 
 use super::gate::authenticate;
 use crate::{
     hub::{Hub, store::Bell},
-    protocol::{AgentId, Digest, Error, Result, limits},
+    protocol::{AgentId, Digest, Result, limits},
 };
 
 pub struct Wait<'a> {
@@ -22,13 +20,9 @@ pub struct Wait<'a> {
 impl<'a> Wait<'a> {
     /// Call this before the first look.
     pub async fn on(hub: &'a Hub, bell_of: &AgentId, caller: &AgentId, seconds: Option<f64>) -> Result<Self> {
-        let seconds = seconds.unwrap_or(0.0);
-        if seconds.is_nan() || seconds < 0.0 {
-            return Err(Error::invalid("wait", "must be a number of seconds, from 0"));
-        }
-        let until = Instant::now() + Duration::from_secs_f64(seconds.min(limits::WAIT_SECONDS));
-        let mut wait = Wait { hub, bell: None, until, waiter: None };
-        if seconds > 0.0 {
+        let span = limits::wait(seconds.unwrap_or(0.0))?;
+        let mut wait = Wait { hub, bell: None, until: Instant::now() + span, waiter: None };
+        if !span.is_zero() {
             let bell = wait.bell.insert(hub.store.shared.bells.listen(bell_of));
             limits::check_waits(bell.listeners())?;
             wait.waiter = Box::pin(hub.store.agent(caller)).await?.map(|agent| (agent.id.clone(), agent.token));
