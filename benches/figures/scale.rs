@@ -63,7 +63,7 @@ async fn command(hub: &Hub, args: &[&str]) -> String {
         tokio::select! { exit = child.wait() => assert!(exit.unwrap().success()), () = watch => {} }
     })
     .await;
-    format!("{:.1} s in {:.0} MiB", took.as_secs_f64(), peak.get())
+    format!("{:.2} s in {:.0} MiB", took.as_secs_f64(), peak.get())
 }
 
 /// The sends that one client makes while `work` runs.
