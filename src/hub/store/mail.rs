@@ -15,7 +15,7 @@ pub struct MailPage {
 impl Store {
     /// The page ends with the letter that uses up `max_bytes`.
     pub async fn mail(&self, agent: &AgentId, stages: &[Stage], range: &MailRange, max_bytes: i64) -> Result<MailPage> {
-        if let Some(mut page) = self.mail_on_doorstep(agent, stages, range) {
+        if let Some(mut page) = self.mail_on_doorstep(agent, stages, range).await {
             page.mail.truncate(fitting(page.mail.iter().map(|mail| mail.letter.size), max_bytes));
             return Ok(page);
         }
@@ -31,16 +31,17 @@ impl Store {
         Ok(MailPage { mail: self.with_contents(letters).await?, total, open_total })
     }
 
-    fn mail_on_doorstep(&self, agent: &AgentId, stages: &[Stage], range: &MailRange) -> Option<MailPage> {
+    async fn mail_on_doorstep(&self, agent: &AgentId, stages: &[Stage], range: &MailRange) -> Option<MailPage> {
         if range.within.is_some() || range.newest_first || !stages.iter().all(|stage| stage.is_unread()) {
             return None;
         }
-        self.shared.doorsteps.look(agent, |doorstep| {
+        let page = self.shared.doorsteps.look(agent, |doorstep| {
             let viewed = doorstep.unread.iter().filter(|mail| stages.contains(&mail.letter.stage));
             let later = viewed.clone().filter(|mail| mail.letter.id > range.after);
             let mail = later.skip(range.window.offset as usize).take(range.window.limit as usize).cloned().collect();
             MailPage { mail, total: viewed.count() as i64, open_total: doorstep.open }
-        })
+        });
+        page.await
     }
 
     pub async fn with_contents(&self, letters: Vec<Letter>) -> Result<Vec<Mail>> {
@@ -53,7 +54,7 @@ impl Store {
     }
 
     pub async fn count_unread(&self, agent: &AgentId, within: Option<LetterId>) -> Result<i64> {
-        match self.shared.doorsteps.look(agent, |doorstep| doorstep.unread.len() as i64) {
+        match self.shared.doorsteps.look(agent, |doorstep| doorstep.unread.len() as i64).await {
             Some(unread) if within.is_none() => Ok(unread),
             _ => Ok(self.read().await?.count_mail(agent, &[Stage::New, Stage::Unread], within).await?.iter().sum()),
         }

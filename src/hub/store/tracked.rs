@@ -59,6 +59,10 @@ impl<K: Clone + Ord + Hash, T: Record + Clone> Tracked<K, T> {
         Ok(())
     }
 
+    pub fn rows(&self) -> impl Iterator<Item = &T> {
+        self.current.values()
+    }
+
     /// Gives up every row. Flush first.
     pub fn drain(&mut self) -> impl Iterator<Item = T> {
         self.current.drain().map(|(_, row)| row)

@@ -218,11 +218,13 @@ impl Batch for Tx {
         self.file_letters().await?;
         self.flush_lanes().await?;
         self.record_changes().await?;
-        let doorsteps = if self.link.db()?.is_postgres() { Default::default() } else { self.take_doorsteps() };
+        self.mark_doorsteps();
         let db = self.link.db()?;
         db.update(self.head.changed_since(&self.stored_head), [&self.head]).await?;
         db.commit().await?;
-        self.shared.doorsteps.put_back(doorsteps);
+        if !db.is_postgres() {
+            self.update_doorsteps();
+        }
 
         if self.head.directory_version != self.stored_head.directory_version {
             self.shared.directory.reset(self.head.directory_version, self.settings.clone());
@@ -237,6 +239,7 @@ impl Batch for Tx {
             reader.db.discard();
         }
         (self.kept, self.work) = Default::default();
+        self.shared.doorsteps.clear();
         // No stored version is negative, so the next batch loads the settings again.
         self.stored_head.directory_version = -1;
     }
