@@ -1,4 +1,4 @@
-//! Searching one agent's 100,000 entries, on each engine. `KIZUNA_BIN` names another `kizuna` to measure.
+//! Searching one agent's 100,000 entries, on each engine.
 
 use futures_util::future::join_all;
 
@@ -35,11 +35,7 @@ const WORDS: [&str; 20] = [
 const QUERIES: [(&str, &str); 4] =
     [("no match", "存在しない"), ("one match", "NOTE-00007"), ("a quarter match", "記憶"), ("two words", "rust 設計")];
 
-async fn stocked(mut options: HubOptions) -> (Hub, Agent) {
-    if let Some(binary) = std::env::var_os("KIZUNA_BIN") {
-        let (binary, path) = (std::fs::canonicalize(binary).unwrap(), std::env::var("PATH").unwrap());
-        options = options.env("PATH", &format!("{}:{path}", binary.parent().unwrap().display()));
-    }
+async fn stocked(options: HubOptions) -> (Hub, Agent) {
     let hub = unlimited(options).await;
     let agent = hub.agent("collector").await;
     let load = async |first: usize| {

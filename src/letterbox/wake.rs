@@ -22,8 +22,7 @@ const AT_HUB: &str = "/api/v1/me/wake";
 
 pub async fn look(State(letterbox): State<Arc<Letterbox>>, uri: Uri) -> Result<Response> {
     let query: WakeQuery = read_query(&uri)?;
-    // The hub refuses a wait that cannot be read.
-    let wait = Duration::try_from_secs_f64(query.wait.unwrap_or(0.0).min(limits::WAIT_SECONDS)).unwrap_or_default();
+    let wait = limits::wait(query.wait.unwrap_or(0.0))?;
     let client = letterbox.identity().await?.client;
     let asked = client.call::<WakeView>(client::Request::get(AT_HUB, &query).waiting(wait));
     let due = letterbox.stopping.run_until_cancelled(asked).await.transpose()?;
