@@ -49,11 +49,13 @@ impl Connection {
     }
 
     pub async fn insert<'a, T: Record + 'a>(&mut self, rows: impl IntoIterator<Item = &'a T>) -> Result<()> {
-        let rows: Vec<_> = rows.into_iter().map(T::values).collect();
+        let rows: Vec<&T> = rows.into_iter().collect();
         match self {
             _ if rows.is_empty() => Ok(()),
-            Connection::Sqlite(link) => link.insert(T::TABLE, T::COLUMNS, &rows),
-            Connection::Postgres(link) => link.insert(T::TABLE, T::COLUMNS, rows).await,
+            Connection::Sqlite(link) => link.insert(T::TABLE, T::COLUMNS, &mut rows.into_iter().map(T::values)),
+            Connection::Postgres(link) => {
+                link.insert(T::TABLE, T::COLUMNS, rows.into_iter().map(T::values).collect()).await
+            }
         }
     }
 
@@ -63,11 +65,11 @@ impl Connection {
             all.into_iter().enumerate().filter(|(index, _)| (mask | 1) >> index & 1 == 1).map(|(_, one)| one).collect()
         }
         let columns = chosen(mask, T::COLUMNS.iter().copied());
-        let rows: Vec<_> = rows.into_iter().map(|row| chosen(mask, row.values())).collect();
+        let mut rows = rows.into_iter().map(|row| chosen(mask, row.values()));
         match self {
             _ if mask == 0 => Ok(()),
-            Connection::Sqlite(link) => link.update(T::TABLE, &columns, &rows),
-            Connection::Postgres(link) => link.update(T::TABLE, &columns, rows).await,
+            Connection::Sqlite(link) => link.update(T::TABLE, &columns, &mut rows),
+            Connection::Postgres(link) => link.update(T::TABLE, &columns, rows.collect()).await,
         }
     }
 

@@ -31,6 +31,8 @@ const WRITER_SETUP: &str = "
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 33554432;";
 
+/// Made one at a time, so that they share their memory.
+type Rows<'a, 'b> = &'a mut dyn Iterator<Item = Vec<Value<'b>>>;
 type Idle = Arc<Mutex<Vec<rusqlite::Connection>>>;
 
 #[derive(Clone)]
@@ -94,30 +96,26 @@ impl Link {
     }
 
     /// Runs the statement once for each set of parameters.
-    pub fn execute<'a>(&mut self, sql: &str, runs: impl IntoIterator<Item = &'a [Value<'a>]>) -> Result<()> {
+    pub fn execute<'a>(&mut self, sql: &str, runs: impl IntoIterator<Item: AsRef<[Value<'a>]>>) -> Result<()> {
         let mut statement = self.connection().prepare_cached(sql)?;
         for params in runs {
-            bind(&mut statement, params)?;
+            bind(&mut statement, params.as_ref())?;
             statement.raw_execute()?;
         }
         Ok(())
     }
 
-    pub fn insert(&mut self, table: &str, columns: &[&str], rows: &[Vec<Value>]) -> Result<()> {
+    /// `OR FAIL` spares SQLite a copy of the pages, with which it would undo this statement alone. After a failure the
+    /// whole transaction is undone anyway.
+    pub fn insert(&mut self, table: &str, columns: &[&str], rows: Rows) -> Result<()> {
         let marks = vec!["?"; columns.len()].join(",");
-        self.execute(
-            &format!("INSERT INTO {table} ({}) VALUES ({marks})", columns.join(",")),
-            rows.iter().map(Vec::as_slice),
-        )
+        self.execute(&format!("INSERT OR FAIL INTO {table} ({}) VALUES ({marks})", columns.join(",")), rows)
     }
 
     /// The first column is the key.
-    pub fn update(&mut self, table: &str, columns: &[&str], rows: &[Vec<Value>]) -> Result<()> {
+    pub fn update(&mut self, table: &str, columns: &[&str], rows: Rows) -> Result<()> {
         let sets: Vec<_> = columns.iter().zip(1..).map(|(column, number)| format!("{column} = ?{number}")).collect();
-        self.execute(
-            &format!("UPDATE {table} SET {} WHERE {}", sets[1..].join(","), sets[0]),
-            rows.iter().map(Vec::as_slice),
-        )
+        self.execute(&format!("UPDATE OR FAIL {table} SET {} WHERE {}", sets[1..].join(","), sets[0]), rows)
     }
 
     pub fn script(&mut self, sql: &str) -> Result<()> {

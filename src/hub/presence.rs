@@ -1,7 +1,6 @@
 //! Turns calls and waits into presence, without a write for each.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::{Hub, relay::directory};

@@ -11,7 +11,11 @@ const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 /// `number` in Crockford's base 32, padded to `width` characters.
 pub fn base32(number: u64, width: u32) -> String {
     let digits = width.max((u64::BITS - number.leading_zeros()).div_ceil(5));
-    (0..digits).rev().map(|place| char::from(ALPHABET[(number >> (5 * place)) as usize % 32])).collect()
+    (0..digits).rev().map(|place| char::from(base32_digit(number, place))).collect()
+}
+
+fn base32_digit(number: u64, place: u32) -> u8 {
+    ALPHABET[(number >> (5 * place)) as usize % 32]
 }
 
 /// Whether `text` matches `^[A-Za-z0-9_-]{1,64}$`.
@@ -91,7 +95,14 @@ impl LetterId {
 impl fmt::Display for LetterId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let day = self.day();
-        write!(f, "T-{}-{}", day.date_number(), base32((self.0 - Self::first_at(day).0) as u64, 8))
+        let (date, within_day) = (day.date_number().unsigned_abs(), (self.0 - Self::first_at(day).0) as u64);
+        // By hand, since every reply holds several.
+        let mut text = *b"T-YYYYMMDD-XXXXXXXX";
+        for place in 0..8 {
+            text[9 - place as usize] = b'0' + (date / 10u32.pow(place) % 10) as u8;
+            text[18 - place as usize] = base32_digit(within_day, place);
+        }
+        f.write_str(str::from_utf8(&text).expect("digits are text"))
     }
 }
 

@@ -204,3 +204,10 @@ pub struct Attempt {
     pub latency_ms: Option<u64>,
     pub detail: Option<String>,
 }
+
+impl Attempt {
+    /// One with no number yet, and no reply to tell of.
+    pub fn bare(outcome: AttemptOutcome, attempted_at: Time) -> Attempt {
+        Attempt { n: 0, attempted_at, outcome, http_status: None, latency_ms: None, detail: None }
+    }
+}

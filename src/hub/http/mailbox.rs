@@ -95,10 +95,12 @@ async fn signed(hub: &Hub, me: &Agent, mail: Vec<Mail>) -> Result<(Vec<MailItem>
 
 async fn open_items(hub: &Hub, me: &AgentId, within: Option<LetterId>, limit: i64) -> Result<Vec<OpenItem>> {
     let range = MailRange { after: LetterId(0), window: Window { limit, offset: 0 }, newest_first: false, within };
-    let letters = hub.store.read().await?.mail(me, &[Stage::Open], &range).await?;
+    let mut reader = hub.store.read().await?;
+    let letters = reader.mail(me, &[Stage::Open], &range).await?;
+    let summaries = reader.summaries(&letters).await?;
+    drop(reader);
     let mut items = Vec::new();
-    for letter in letters {
-        let title = hub.store.read().await?.summary(letter.id).await?.unwrap_or_default();
+    for (letter, summary) in letters.into_iter().zip(summaries) {
         let from = display_name(hub, &letter.sender).await?;
         items.push(OpenItem {
             task_id: letter.task_id(),
@@ -106,7 +108,7 @@ async fn open_items(hub: &Hub, me: &AgentId, within: Option<LetterId>, limit: i6
             kind: letter.kind,
             from,
             guest: letter.guest,
-            title,
+            title: summary.unwrap_or_default(),
         });
     }
     Ok(items)

@@ -207,7 +207,9 @@ fn has_paused(letter: &Letter) -> bool {
 
 /// Of two agents that wait on each other, the one that sent first is let go, so neither is stuck.
 async fn mail_arrived(hub: &Hub, query: &WaitQuery, caller: &AgentId, within: Within, since: LetterId) -> Result<bool> {
-    Ok(query.or_mail && hub.store.read().await?.has_request_after(caller, since, within.0).await?)
+    // The count needs no search, and is mostly zero.
+    let has_mail = query.or_mail && hub.store.count_unread(caller, None).await? > 0;
+    Ok(has_mail && hub.store.read().await?.has_request_after(caller, since, within.0).await?)
 }
 
 pub async fn show(
@@ -256,9 +258,8 @@ pub async fn sent(
 }
 
 async fn sent_tasks(hub: &Hub, letters: Vec<Letter>) -> Result<Vec<SentTask>> {
-    let mut tasks = Vec::new();
-    for letter in letters {
-        let summary = hub.store.read().await?.summary(letter.id).await?;
+    let (summaries, mut tasks) = (hub.store.read().await?.summaries(&letters).await?, Vec::new());
+    for (letter, summary) in letters.into_iter().zip(summaries) {
         let Some(state) = letter.state else { continue };
         tasks.push(SentTask {
             task_id: letter.id,

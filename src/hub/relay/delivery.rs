@@ -48,9 +48,6 @@ pub async fn ack(tx: &mut Tx, recipient: &AgentId, ids: &[LetterId], read: bool)
 /// The recipient has the letter. That confirms the delivery, unless it has an outcome already.
 pub(super) async fn receive(tx: &mut Tx, letter: &mut Letter, read: bool) -> Result<()> {
     if !letter.status.is_final() {
-        if letter.attempts().last().is_none_or(|attempt| attempt.outcome != AttemptOutcome::Ack) {
-            add_attempt(letter, bare_attempt(tx, AttemptOutcome::Mailbox));
-        }
         settle(tx, letter, Status::Delivered, None).await?;
     }
     if letter.stage.is_unread() {
@@ -62,10 +59,6 @@ pub(super) async fn receive(tx: &mut Tx, letter: &mut Letter, read: bool) -> Res
         };
     }
     Ok(())
-}
-
-fn bare_attempt(tx: &Tx, outcome: AttemptOutcome) -> Attempt {
-    Attempt { n: 0, attempted_at: tx.now, outcome, http_status: None, latency_ms: None, detail: None }
 }
 
 /// Numbers the attempt, and gives that number.
@@ -98,19 +91,20 @@ async fn settle(tx: &mut Tx, letter: &mut Letter, outcome: Status, reason: Optio
         notes.extend(content.and_then(|content| content.title).map(|title| format!("title: {title}")));
     }
     notes.extend(reason.map(str::to_owned));
+    (letter.status, letter.push_at, letter.settled_at) = (outcome, None, Some(tx.audit_time()));
+    let attempts = letter.attempts();
     let entry = Entry {
         record_type: RecordType::Outcome,
         outcome: outcome.into(),
         actor: letter.shown_sender(),
         subject: Some(&letter.recipient),
         letter: Some(letter),
-        attempt_count: letter.attempts().len(),
+        attempts: &attempts,
         digest: Some(letter.digest),
         note: (!notes.is_empty()).then(|| notes.join(" | ")),
         demo: letter.demo,
     };
-    let (seq, at) = tx.audit(entry).await?;
-    (letter.status, letter.push_at, letter.settled_at, letter.audit_seq) = (outcome, None, Some(at), Some(seq));
+    letter.audit_seq = Some(tx.audit(entry).await?);
     if letter.kind != Kind::Task {
         letter.ended_at = tx.now;
     }
@@ -122,7 +116,7 @@ pub(super) async fn withdraw(tx: &mut Tx, letter: &mut Letter, outcome: Status, 
     if letter.status == Status::Delivering {
         // Its answer will come too late to count, but the record must show that it may have arrived.
         let detail = Some("under way when the letter ended".to_owned());
-        add_attempt(letter, Attempt { latency_ms: Some(0), detail, ..bare_attempt(tx, AttemptOutcome::Timeout) });
+        add_attempt(letter, Attempt { latency_ms: Some(0), detail, ..Attempt::bare(AttemptOutcome::Timeout, tx.now) });
     }
     if !letter.status.is_final() {
         settle(tx, letter, outcome, Some(reason)).await?;

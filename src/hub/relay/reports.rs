@@ -180,7 +180,7 @@ pub(super) async fn record(tx: &mut Tx, mut task: Letter, report: Report) -> Res
         actor: &report.reported_by,
         subject: Some(task.shown_sender()),
         letter: Some(&task),
-        attempt_count: 0,
+        attempts: &[],
         digest: Some(report.digest),
         note: report.late.then(|| "late".to_owned()),
         demo: task.demo,

@@ -1,7 +1,6 @@
 //! Wakes the requests that wait on an agent's mail or tasks.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -13,14 +12,15 @@ pub struct Bells(Mutex<HashMap<AgentId, watch::Sender<()>>>);
 pub struct Bell<'a> {
     bells: &'a Bells,
     agent: AgentId,
-    heard: watch::Receiver<()>,
+    /// Taken only on drop.
+    heard: Option<watch::Receiver<()>>,
 }
 
 impl Bells {
     /// Listen first and look second, so that nothing slips in between.
     pub fn listen(&self, agent: &AgentId) -> Bell<'_> {
         let heard = self.0.lock().entry(agent.clone()).or_default().subscribe();
-        Bell { bells: self, agent: agent.clone(), heard }
+        Bell { bells: self, agent: agent.clone(), heard: Some(heard) }
     }
 
     pub fn ring(&self, agents: impl Iterator<Item = AgentId>) {
@@ -40,7 +40,7 @@ impl Bells {
 impl Bell<'_> {
     /// Returns at once if the bell has rung since the last call.
     pub async fn rung(&mut self) {
-        let _ = self.heard.changed().await;
+        let _ = self.heard.as_mut().expect("present until dropped").changed().await;
     }
 
     /// How many requests wait on this agent, this one included.
@@ -53,7 +53,7 @@ impl Drop for Bell<'_> {
     fn drop(&mut self) {
         let mut bells = self.bells.0.lock();
         // Let go under the lock, or two that leave together would each see the other and leave the entry behind.
-        self.heard = watch::channel(()).1;
+        self.heard = None;
         if bells.get(&self.agent).is_some_and(watch::Sender::is_closed) {
             bells.remove(&self.agent);
         }

@@ -1,7 +1,8 @@
 //! Agents and settings in memory, so that a request is authenticated without a query.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::{Agent, Store};

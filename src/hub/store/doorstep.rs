@@ -3,8 +3,9 @@
 //! Only the writer changes a doorstep, right after each commit, and a reader waits for that, so nobody sees a doorstep
 //! differ from the database. That holds for one hub alone, so there are none on PostgreSQL.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 

@@ -1,41 +1,20 @@
 //! Single letters, their content, and the keys that make a request safe to repeat.
 
-use std::time::Duration;
+use foldhash::HashMap;
 
-use super::{Head, Letter, Mailbox, Needs, Reader, Repeat, Stage, StoredContent, Tx};
+use super::{Letter, Mailbox, Needs, Reader, Repeat, Stage, StoredContent, Tx};
 use crate::{
-    db::{Value, params},
+    db::{FromRow, Value, params},
     protocol::{
         AgentId, Digest, LetterId, Result, Time,
         letter::{Kind, Status},
     },
 };
 
-/// Few enough to read through in a query, and enough to share the indexes' pages.
-const UNFILED_LETTERS: i64 = 2_048;
-/// So a hub that is not busy has next to none.
-const UNFILED_FOR: Duration = Duration::from_millis(100);
-
 /// The letters of the sender in `?1`.
 pub(super) const SENT: &str = "(SELECT * FROM mail WHERE sender = ?1) AS sent";
 
 impl Tx {
-    /// Adds the latest letters to the indexes by recipient and by sender, all at once. One by one, each would cost
-    /// its commit two pages, which on SQLite is half of a send's time. PostgreSQL logs no whole pages, so its letters
-    /// come filed.
-    pub(super) async fn file_letters(&mut self) -> Result<()> {
-        let Head { unfiled, filed_through, last_id, .. } = self.head;
-        if unfiled >= UNFILED_LETTERS || unfiled > 0 && filed_through.time() + UNFILED_FOR <= self.now {
-            let sql = "UPDATE letters SET filed = 1 WHERE id > ?1 AND filed = 0";
-            self.link.db()?.execute(sql, params![filed_through]).await?;
-            self.head.unfiled = 0;
-        }
-        if self.head.unfiled == 0 {
-            self.head.filed_through = last_id;
-        }
-        Ok(())
-    }
-
     /// Loads what a batch's jobs will read in a few queries, instead of a few for each job.
     pub(super) async fn prefetch(&mut self, needs: Vec<Needs>) -> Result<()> {
         let mut ids = Vec::new();
@@ -118,8 +97,7 @@ impl Tx {
 
     pub async fn due_letters(&mut self, limit: i64) -> Result<Vec<Letter>> {
         let now = self.now;
-        self.select_letters("SELECT * FROM letters WHERE due_at <= ?1 ORDER BY due_at LIMIT ?2", params![now, limit])
-            .await
+        self.select_letters("SELECT * FROM mail WHERE due_at <= ?1 ORDER BY due_at LIMIT ?2", params![now, limit]).await
     }
 
     /// Writes a new or changed letter, keeps the totals in step, and notes whom to wake.
@@ -225,29 +203,35 @@ impl Reader {
 
     /// Each letter's content, or None where it is erased, missing or no longer matches its digest.
     pub async fn contents(&mut self, letters: &[Letter]) -> Result<Vec<Option<StoredContent>>> {
-        let ids: Vec<LetterId> = letters.iter().map(|letter| letter.id).collect();
-        let found: Vec<StoredContent> = match ids[..] {
-            [] => Vec::new(),
-            _ => self.db.all("SELECT * FROM contents WHERE id IN rarray(?1)", params![ids[..]]).await?,
+        let found = self.for_each_of(letters, "SELECT id, contents.* FROM contents WHERE id IN rarray(?1)").await?;
+        let whole = |(found, letter): (Option<StoredContent>, &Letter)| {
+            found.filter(|content| Digest::of(&content.json) == letter.digest)
         };
-        let mut by_id: std::collections::HashMap<_, _> =
-            found.into_iter().map(|content| (content.id, content)).collect();
-        Ok(letters
-            .iter()
-            .map(|letter| by_id.remove(&letter.id).filter(|content| Digest::of(&content.json) == letter.digest))
-            .collect())
+        Ok(found.into_iter().zip(letters).map(whole).collect())
     }
 
     pub async fn content(&mut self, letter: &Letter) -> Result<Option<StoredContent>> {
         Ok(self.contents(std::slice::from_ref(letter)).await?.pop().flatten())
     }
 
-    pub async fn summary(&mut self, id: LetterId) -> Result<Option<String>> {
-        self.db.first("SELECT summary FROM contents WHERE id = ?1", params![id]).await
+    /// Each letter's summary, or None where it is erased.
+    pub async fn summaries(&mut self, letters: &[Letter]) -> Result<Vec<Option<String>>> {
+        let sql = "SELECT id, summary FROM contents WHERE id IN rarray(?1)";
+        self.for_each_of(letters, sql).await
+    }
+
+    /// What `sql` gives after each id in `?1`, in the order of the letters.
+    async fn for_each_of<T: FromRow>(&mut self, letters: &[Letter], sql: &str) -> Result<Vec<Option<T>>> {
+        if letters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let ids: Vec<LetterId> = letters.iter().map(|letter| letter.id).collect();
+        let mut found: HashMap<LetterId, T> = self.db.all(sql, params![ids[..]]).await?.into_iter().collect();
+        Ok(ids.iter().map(|id| found.remove(id)).collect())
     }
 
     pub async fn next_due(&mut self) -> Result<Option<Time>> {
-        self.db.first("SELECT due_at FROM letters WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1", &[]).await
+        self.db.first("SELECT due_at FROM mail WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1", &[]).await
     }
 
     /// The next letters by id, for a walk through all of them.

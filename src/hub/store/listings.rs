@@ -170,8 +170,7 @@ impl Reader {
                 "(SELECT * FROM mail WHERE recipient = ?1 AND stage = 'new' UNION ALL SELECT * FROM {SENT}
                   WHERE recipient <> ?1 AND ended_at = 0 AND kind IN ('task', 'note', 'question', 'followup', 'result')) AS own"
             ),
-            None if filter.to.is_some() => "mail".to_owned(),
-            None => "letters".to_owned(),
+            None => "mail".to_owned(),
         };
         let mut matching = format!("FROM {source} WHERE settled_at IS NULL");
         let mut values: Vec<_> = filter.party.iter().map(Field::to_value).collect();

@@ -14,6 +14,7 @@ mod doorstep;
 mod errands;
 pub mod exchange;
 mod feed;
+mod filing;
 mod invites;
 mod lanes;
 mod letters;
@@ -69,6 +70,7 @@ pub struct Shared {
     /// Sent to when an errand may have become due.
     pub errands_stirred: watch::Sender<()>,
     upkeep_at: AtomicI64,
+    reads_since_filing: AtomicI64,
     directory: cache::Directory,
     doorsteps: doorstep::Doorsteps,
     /// Asks for a NOTIFY to the other hubs.
@@ -105,6 +107,7 @@ impl Shared {
 impl Store {
     /// Do not hold the reader across a wait.
     pub async fn read(&self) -> Result<Reader> {
+        self.shared.reads_since_filing.fetch_add(1, Ordering::Relaxed);
         Ok(Reader { db: self.database.reader().await? })
     }
 

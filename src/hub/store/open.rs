@@ -118,6 +118,7 @@ impl Store {
             due_sooner: Default::default(),
             errands_stirred: Default::default(),
             upkeep_at: Time::MAX.0.into(),
+            reads_since_filing: Default::default(),
             directory: cache::Directory::new(head.directory_version, reader.settings().await?),
             doorsteps: Default::default(),
             announce,

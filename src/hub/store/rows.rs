@@ -6,7 +6,7 @@ use crate::{
         AgentId, Digest, LetterId, Time,
         agents::{Activation, Mode, Presence},
         joining::Draft,
-        letter::{Attempt, Kind, Priority, State, Status},
+        letter::{Attempt, AttemptOutcome, Kind, Priority, State, Status},
         settings::Settings,
         time::HOUR,
         wake::WAKES_PER_HOUR,
@@ -242,7 +242,7 @@ record! {
         pub digest: Digest,
         pub status: Status,
         pub stage: Stage,
-        /// A JSON list, parsed only when it is needed.
+        /// Webhook attempts, as a JSON list that is parsed only when it is needed.
         pub attempts: Option<String>,
         /// When a webhook attempt is due: zero for now, and null if none is.
         pub push_at: Option<Time>,
@@ -269,7 +269,7 @@ record! {
         /// When a task ended, or another letter got its outcome. Zero until then.
         pub ended_at: Time,
         pub erased: bool,
-        /// It is in the indexes by recipient and by sender. See `Tx::file_letters`.
+        /// It is in the indexes of the view `mail`. See filing.rs.
         pub filed: bool,
         /// When to look at the letter's deadlines again. It may be early, never late.
         pub due_at: Option<Time>,
@@ -296,9 +296,17 @@ impl Letter {
         self.alias.as_ref().unwrap_or(&self.sender)
     }
 
-    /// A damaged list reads as empty, so that it cannot hold up the letter.
+    /// Its webhook attempts, and then its fetch from the mailbox if that is how it arrived. The fetch is not stored, so
+    /// that a receipt hardly grows the row. A damaged list reads as empty, so that it cannot hold up the letter.
     pub fn attempts(&self) -> Vec<Attempt> {
-        self.attempts.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+        let mut attempts: Vec<Attempt> =
+            self.attempts.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        if let (Status::Delivered, Some(at)) = (self.status, self.settled_at)
+            && attempts.last().is_none_or(|attempt| attempt.outcome != AttemptOutcome::Ack)
+        {
+            attempts.push(Attempt { n: attempts.len() + 1, ..Attempt::bare(AttemptOutcome::Mailbox, at) });
+        }
+        attempts
     }
 }
 

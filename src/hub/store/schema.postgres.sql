@@ -1,5 +1,7 @@
 CREATE INDEX letters_by_recipient ON letters (stage, recipient, id);
 CREATE INDEX letters_by_sender ON letters (sender, kind, ended_at, id);
+CREATE INDEX letters_due ON letters (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX letters_undelivered ON letters (priority, id) WHERE settled_at IS NULL;
 CREATE VIEW mail AS SELECT * FROM letters;
 
 CREATE INDEX agents_listed ON agents (serial) WHERE removed = 0 AND demo = 0;

@@ -112,10 +112,9 @@ CREATE TABLE letters (
     filed INTEGER NOT NULL,
     due_at INTEGER
 );
--- To find letters by recipient or by sender, query the view `mail`, which each engine defines with its indexes.
+-- To find letters by recipient, sender, timer or lack of an outcome, query the view `mail`, which each engine defines
+-- with its indexes.
 CREATE INDEX letters_by_task ON letters (reply_to) WHERE reply_to IS NOT NULL;
-CREATE INDEX letters_due ON letters (due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX letters_undelivered ON letters (priority, id) WHERE settled_at IS NULL;
 CREATE INDEX letters_to_push ON letters (recipient, push_at, priority, id) WHERE push_at IS NOT NULL;
 
 CREATE TABLE contents (id INTEGER PRIMARY KEY, summary TEXT NOT NULL, json TEXT NOT NULL);

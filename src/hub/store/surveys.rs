@@ -57,7 +57,7 @@ impl Reader {
         let mut found: Vec<(i64, LetterId)> = Vec::new();
         match view {
             LetterView::Waiting => {
-                let sql = "SELECT id, id FROM letters WHERE settled_at IS NULL AND priority = ?1 AND id < ?2
+                let sql = "SELECT id, id FROM mail WHERE settled_at IS NULL AND priority = ?1 AND id < ?2
                            AND status = coalesce(?3, status) ORDER BY id DESC LIMIT ?4";
                 for priority in [Priority::High, Priority::Normal] {
                     found.append(&mut self.db.scan(sql, params![priority, before, status, limit]).await?);

@@ -4,11 +4,9 @@
 //! hubs share the database. No rule has a race to think about. Rows are loaded for the whole batch at
 //! once, changed in memory, and written together.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use foldhash::HashMap;
 
 use super::{
     Agent, AuditRecord, Head, InwardTask, Letter, Mailbox, Reader, Repeat, Report, Shared, StoredContent,

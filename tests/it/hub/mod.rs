@@ -9,6 +9,7 @@ mod conversations;
 mod directory;
 mod endings;
 pub mod exchange;
+mod filing;
 mod guests;
 mod guides;
 pub mod helpers;

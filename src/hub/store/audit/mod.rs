@@ -13,7 +13,8 @@ use crate::{
         AgentId, Digest, LetterId, Result, Time,
         audit::{AuditView, RecordType},
         ids::base32,
-        letter::raw_json,
+        letter::{Attempt, raw_json},
+        to_json,
     },
 };
 
@@ -29,7 +30,8 @@ pub struct Entry<'a> {
     pub actor: &'a AgentId,
     pub subject: Option<&'a AgentId>,
     pub letter: Option<&'a Letter>,
-    pub attempt_count: usize,
+    /// Only an outcome lists them.
+    pub attempts: &'a [Attempt],
     pub digest: Option<Digest>,
     pub note: Option<String>,
     pub demo: bool,
@@ -44,7 +46,7 @@ impl<'a> Entry<'a> {
             actor,
             subject,
             letter: None,
-            attempt_count: 0,
+            attempts: &[],
             digest: None,
             note,
             demo: false,
@@ -102,8 +104,13 @@ impl AuditRecord {
 }
 
 impl Tx {
-    /// Appends a record, and gives its position and time.
-    pub async fn audit(&mut self, entry: Entry<'_>) -> Result<(i64, Time)> {
+    /// The time that the next record gets.
+    pub fn audit_time(&self) -> Time {
+        self.now.max(self.head.audit_at)
+    }
+
+    /// Appends a record, and gives its position.
+    pub async fn audit(&mut self, entry: Entry<'_>) -> Result<i64> {
         let is_outcome = entry.record_type == RecordType::Outcome;
         let class = class(if is_outcome { entry.outcome } else { entry.record_type.into() }, entry.demo);
         let nth = 1 + match self.kept.audit_counts.get(&class) {
@@ -112,10 +119,9 @@ impl Tx {
         };
         self.kept.audit_counts.insert(class.clone(), nth);
 
-        let attempts = entry.letter.filter(|_| is_outcome).and_then(|letter| letter.attempts.clone());
         let mut record = AuditRecord {
             seq: self.head.audit_seq + 1,
-            written_at: self.now.max(self.head.audit_at),
+            written_at: self.audit_time(),
             class,
             nth,
             letter: entry.letter.map(|letter| letter.id),
@@ -123,8 +129,8 @@ impl Tx {
             subject: entry.subject.cloned(),
             enqueued_at: entry.letter.map(|letter| letter.created_at),
             outcome: entry.outcome.to_owned(),
-            attempt_count: entry.attempt_count as i64,
-            attempts: attempts.unwrap_or_else(|| "[]".to_owned()),
+            attempt_count: entry.attempts.len() as i64,
+            attempts: to_json(&entry.attempts),
             digest: entry.digest,
             note: entry.note,
             hash: Digest::default(),
@@ -133,7 +139,7 @@ impl Tx {
         (self.head.audit_seq, self.head.audit_at, self.head.audit_hash) = (record.seq, record.written_at, record.hash);
         self.mark_changed();
         self.work.new_records.push(record);
-        Ok((self.head.audit_seq, self.head.audit_at))
+        Ok(self.head.audit_seq)
     }
 
     /// Removes the next few records written before `before`, and records where the chain now starts.
