@@ -13,6 +13,7 @@ mod queues;
 mod scale;
 #[path = "../../tests/support/mod.rs"]
 mod support;
+mod tasks;
 mod throughput;
 mod waits;
 mod webhooks;
@@ -22,10 +23,11 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 
 type Scenario = (&'static str, fn() -> LocalBoxFuture<'static, ()>);
 
-const SCENARIOS: [Scenario; 13] = [
+const SCENARIOS: [Scenario; 14] = [
     ("disk", || measure::disk().boxed_local()),
     ("accept", || throughput::accept().boxed_local()),
     ("cycle", || throughput::cycle().boxed_local()),
+    ("tasks", || tasks::run().boxed_local()),
     ("latency", || throughput::latency().boxed_local()),
     ("mcp", || agents::mcp().boxed_local()),
     ("sizes", || agents::sizes().boxed_local()),

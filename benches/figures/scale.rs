@@ -1,6 +1,8 @@
 //! A hub with 1,000,000 letters and 100,000 agents, against a tenth of that.
 
-use std::{cell::Cell, process::Stdio, time::Duration};
+use std::{cell::Cell, fs::File, process::Stdio, time::Duration};
+
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
 use crate::{
     measure::{Times, memory, ms, row, text, timed},
@@ -49,8 +51,16 @@ async fn steps(kizuna: &Kizuna) -> Vec<(String, Duration)> {
     steps
 }
 
+/// A command's time with the database on disk and then in the system's cache, and its memory. Left to chance, a small
+/// file would be cached and a large one not.
+async fn cold_and_warm(hub: &Hub, args: &[&str]) -> String {
+    posix_fadvise(File::open(hub.sqlite_file()).unwrap(), 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
+    let ((cold, _), (warm, peak)) = (command(hub, args).await, command(hub, args).await);
+    format!("{:.2} s from disk, {:.2} s cached, in {peak:.0} MiB", cold.as_secs_f64(), warm.as_secs_f64())
+}
+
 /// How long a command takes, and the most memory that it is seen to hold.
-async fn command(hub: &Hub, args: &[&str]) -> String {
+async fn command(hub: &Hub, args: &[&str]) -> (Duration, f64) {
     let (mut child, peak) = (hub.command().args(args).stdout(Stdio::null()).spawn().unwrap(), Cell::new(0.0));
     let pid = child.id().unwrap();
     let watch = async {
@@ -63,7 +73,7 @@ async fn command(hub: &Hub, args: &[&str]) -> String {
         tokio::select! { exit = child.wait() => assert!(exit.unwrap().success()), () = watch => {} }
     })
     .await;
-    format!("{:.2} s in {:.0} MiB", took.as_secs_f64(), peak.get())
+    (took, peak.get())
 }
 
 /// The sends that one client makes while `work` runs.
@@ -92,8 +102,8 @@ pub async fn run() {
         flood_and_drain(&kizuna, |sent| sent < letters).await;
         measured.push((
             steps(&kizuna).await,
-            command(&kizuna.hub, &["audit", "export"]).await,
-            command(&kizuna.hub, &["audit", "verify"]).await,
+            cold_and_warm(&kizuna.hub, &["audit", "export"]).await,
+            cold_and_warm(&kizuna.hub, &["audit", "verify"]).await,
         ));
     }
     let (small, large) = (&measured[0], &measured[1]);

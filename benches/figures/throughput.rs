@@ -8,11 +8,12 @@ use std::{
 use futures_util::future::join_all;
 
 use crate::{
-    measure::{Times, per_second, row, text},
+    measure::{Times, ms, per_second, row, text},
     queues::{Kizuna, Ntfy, PARTIES, Queues, Receipts, Redis, Table},
 };
 
 pub const RUN: Duration = Duration::from_secs(5);
+const ROUNDS: usize = 5;
 
 /// Every sender writes to every recipient in turn, for as long as `go_on` says. Gives the letters accepted.
 pub async fn flood<Q: Queues>(queues: &Q, go_on: impl Fn(usize) -> bool) -> usize {
@@ -60,34 +61,68 @@ pub async fn cycle_rate(queues: &impl Receipts) -> f64 {
     flood_and_drain(queues, |_| started.elapsed() < RUN).await as f64 / started.elapsed().as_secs_f64()
 }
 
-async fn compare<Q: Queues>(peer: Q, what: &str, kizuna: f64, measure: impl AsyncFnOnce(&Q) -> f64) {
-    let rate = measure(&peer).await;
-    row(&format!("{what}: {}", Q::NAME), format!("{} (Kizuna is {:.2} times this)", per_second(rate), kizuna / rate));
+/// The median of some figures, and their range.
+fn spread(figures: impl Iterator<Item = f64>, show: impl Fn(f64) -> String) -> String {
+    let mut figures: Vec<f64> = figures.collect();
+    figures.sort_by(f64::total_cmp);
+    format!("{} ({} to {})", show(figures[ROUNDS / 2]), show(figures[0]), show(figures[ROUNDS - 1]))
+}
+
+/// `round` gives a figure for each of `names`, Kizuna first. A machine's speed drifts, so the systems take turns, and
+/// each ratio is taken within a round.
+async fn compare<const N: usize>(
+    what: &str,
+    names: [&str; N],
+    show: fn(f64) -> String,
+    round: impl AsyncFn() -> [f64; N],
+) {
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        rounds.push(round().await);
+    }
+    for (place, name) in names.iter().enumerate() {
+        row(&format!("{what}: {name}"), spread(rounds.iter().map(|round| round[place]), show));
+        if place > 0 {
+            let ratios = rounds.iter().map(|round| round[0] / round[place]);
+            row(&format!("Kizuna over {name}"), spread(ratios, |ratio| format!("{ratio:.2}")));
+        }
+    }
+}
+
+/// Measures a system that has just started, and stops it before the next one starts.
+async fn alone<Q>(start: impl Future<Output = Q>, measure: impl AsyncFnOnce(&Q) -> f64) -> f64 {
+    measure(&start.await).await
 }
 
 pub async fn accept() {
-    let kizuna = accepted_rate(&Kizuna::start().await).await;
-    row("Accepted: Kizuna", per_second(kizuna));
-    compare(Redis::start().await, "Accepted", kizuna, async |peer| accepted_rate(peer).await).await;
-    compare(Table::start().await, "Accepted", kizuna, async |peer| accepted_rate(peer).await).await;
-    compare(Ntfy::start().await, "Accepted", kizuna, async |peer| accepted_rate(peer).await).await;
+    let round = async || {
+        [
+            alone(Kizuna::start(), accepted_rate).await,
+            alone(Redis::start(), accepted_rate).await,
+            alone(Table::start(), accepted_rate).await,
+            alone(Ntfy::start(), accepted_rate).await,
+        ]
+    };
+    compare("Accepted", [Kizuna::NAME, Redis::NAME, Table::NAME, Ntfy::NAME], per_second, round).await;
 }
 
 pub async fn cycle() {
-    const WHAT: &str = "Sent, fetched and receipted";
-    let kizuna = cycle_rate(&Kizuna::start().await).await;
-    row(&format!("{WHAT}: Kizuna, signed and audited"), per_second(kizuna));
-    compare(Redis::start().await, WHAT, kizuna, async |peer| cycle_rate(peer).await).await;
-    compare(Table::start().await, WHAT, kizuna, async |peer| cycle_rate(peer).await).await;
+    let round = async || {
+        [
+            alone(Kizuna::start(), cycle_rate).await,
+            alone(Redis::start(), cycle_rate).await,
+            alone(Table::start(), cycle_rate).await,
+        ]
+    };
+    compare("Sent, fetched and receipted", [Kizuna::NAME, Redis::NAME, Table::NAME], per_second, round).await;
 }
 
 pub async fn latency() {
-    async fn one_client<Q: Queues>(queues: Q) -> Duration {
+    async fn median_seconds(queues: &impl Queues) -> f64 {
         let (mut link, body) = (queues.sender(0).await, text(1_024));
-        let times = Times::of_whole(5_000, async || queues.send(&mut link, 0, &body).await).await;
-        row(&format!("One client's synced send: {}", Q::NAME), &times);
-        times.median()
+        Times::of_whole(5_000, async || queues.send(&mut link, 0, &body).await).await.median().as_secs_f64()
     }
-    let (kizuna, redis) = (one_client(Kizuna::start().await).await, one_client(Redis::start().await).await);
-    row("Kizuna's median over Redis's", format!("{:.2}", kizuna.div_duration_f64(redis)));
+    let round = async || [alone(Kizuna::start(), median_seconds).await, alone(Redis::start(), median_seconds).await];
+    let show = |seconds| ms(Duration::from_secs_f64(seconds));
+    compare("One client's synced send", [Kizuna::NAME, Redis::NAME], show, round).await;
 }

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use kizuna::agent::client::new_key;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -86,6 +87,8 @@ impl Wire {
 pub struct Http {
     pub wire: Wire,
     headers: String,
+    /// Whether each request gets an idempotency key.
+    is_keyed: bool,
 }
 
 impl Http {
@@ -95,12 +98,20 @@ impl Http {
         Http {
             wire: Wire::to(&api.url).await,
             headers: format!(" HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-type: application/json{authorization}"),
+            is_keyed: false,
         }
+    }
+
+    /// With the headers that the MCP tools add.
+    pub async fn as_tools(api: &Api) -> Http {
+        let plain = Http::as_caller(api).await;
+        Http { headers: plain.headers + "\r\nx-kizuna-unread: 1", is_keyed: true, ..plain }
     }
 
     /// `start` is a method and a path.
     pub async fn begin(&mut self, start: &str, body: &str) {
-        self.wire.write_http([start, &self.headers], body).await;
+        let keyed = self.is_keyed.then(|| format!("{}\r\nidempotency-key: {}", self.headers, new_key()));
+        self.wire.write_http([start, keyed.as_ref().unwrap_or(&self.headers)], body).await;
     }
 
     pub async fn call(&mut self, start: &str, body: &str) -> &str {
@@ -121,11 +132,15 @@ impl Http {
     /// Waits for letters and receipts them. Gives how many there were.
     pub async fn receive(&mut self) -> usize {
         let ids = task_ids(self.call("GET /api/v1/mailbox?wait=1", "").await).join("\",\"");
-        if ids.is_empty() {
-            return 0;
+        if !ids.is_empty() {
+            self.ack(&ids).await;
         }
-        self.call("POST /api/v1/mailbox/ack", &format!(r#"{{"task_ids":["{ids}"]}}"#)).await;
         ids.matches("T-").count()
+    }
+
+    /// Several ids are joined by `","`.
+    pub async fn ack(&mut self, ids: &str) {
+        self.call("POST /api/v1/mailbox/ack", &format!(r#"{{"task_ids":["{ids}"]}}"#)).await;
     }
 }
 
