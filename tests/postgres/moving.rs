@@ -49,6 +49,22 @@ async fn a_local_hub_moves_with_every_agent_letter_and_record() {
 }
 
 #[tokio::test]
+async fn a_hub_that_moves_before_its_letters_are_filed_goes_on_working() {
+    let (cluster, mut source) = (Cluster::start().await, Hub::with().on_sqlite().start().await);
+    let coder = source.agent("coder").await;
+    let before = coder.send("coder", "Before").await;
+    source.stop().await;
+    source.file_only(0).await;
+    let url = cluster.new_database().await;
+    Ran::of(source.command().env("KIZUNA_DATABASE_URL", &url).arg("move-to-postgres"), b"").await.ok();
+
+    let moved = Hub::with().on_database(&url).start().await;
+    let coder = coder.at(&moved.url);
+    let after = coder.send("coder", "After").await;
+    assert_eq!(coder.mail("").await.each("task_id"), [before, after]);
+}
+
+#[tokio::test]
 async fn a_broken_chain_or_someone_elses_tables_stop_the_move() {
     let cluster = Cluster::start().await;
     let mut source = Hub::with().on_sqlite().start().await;

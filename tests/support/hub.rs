@@ -202,6 +202,19 @@ impl Hub {
                 .map_err(|error| error.to_string()),
         }
     }
+
+    /// Takes all but the oldest `count` letters out of SQLite's indexes, as if they had just come.
+    pub async fn file_only(&self, count: usize) {
+        let oldest = format!("SELECT id FROM letters ORDER BY id LIMIT {count}");
+        let script = format!(
+            "BEGIN IMMEDIATE;
+             UPDATE letters SET filed = id IN ({oldest});
+             UPDATE head SET filed_through = (SELECT coalesce(max(id), 0) FROM ({oldest})),
+                             unfiled = (SELECT count(*) FROM letters WHERE filed = 0);
+             COMMIT"
+        );
+        self.sql(&script).await.unwrap();
+    }
 }
 
 impl Drop for Hub {

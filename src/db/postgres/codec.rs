@@ -11,7 +11,7 @@ use crate::{db::Value, protocol::Result};
 type Failure = Box<dyn Error + Sync + Send>;
 
 pub fn dialect(sql: &str) -> String {
-    sql.replace("IN rarray(", "= ANY(").replace('?', "$")
+    sql.replace("IN rarray(", "= ANY(").replace("UPDATE OR FAIL", "UPDATE").replace('?', "$")
 }
 
 /// PostgreSQL's text cannot hold NUL, so NUL is stored as U+0001 `0`, and U+0001 as U+0001 `1`.
