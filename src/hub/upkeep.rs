@@ -63,6 +63,7 @@ pub async fn catch_up(hub: &Hub) -> Result<Option<Time>> {
     if store.read().await?.head().await?.chores_at + HOUR <= now {
         while !hub.stopping.is_cancelled() && store.write(chores).await? {}
     }
+    store.file_leftovers().await?;
     next_due().await
 }
 

@@ -6,7 +6,7 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
-use super::{Head, Tx};
+use super::{Head, Store, Tx};
 use crate::{db::params, protocol::Result};
 
 /// Filing this many holds the writer up for about as long as a checkpoint does.
@@ -15,6 +15,16 @@ const MOST_LETTERS: i64 = 8_192;
 const LONGEST: Duration = Duration::from_millis(250);
 /// Unfiled letters times reads. About here, reading through them has cost as much as filing them does.
 const MOST_READ_THROUGH: i64 = 250_000;
+/// Reading through this many is not worth a sync to avoid.
+const FEW_LETTERS: i64 = 64;
+
+impl Store {
+    /// Only a commit files letters, and none may follow a burst.
+    pub async fn file_leftovers(&self) -> Result<()> {
+        let unfiled = self.read().await?.head().await?.unfiled;
+        if unfiled > FEW_LETTERS { self.write(async |_| Ok(())).await } else { Ok(()) }
+    }
+}
 
 impl Tx {
     pub(super) async fn file_letters(&mut self) -> Result<()> {

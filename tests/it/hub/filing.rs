@@ -13,19 +13,6 @@ async fn six_tasks() -> (Hub, Agent, Agent, Vec<String>) {
     (hub, coder, reviewer, ids)
 }
 
-/// Leaves only the oldest `count` letters filed.
-async fn file_only(hub: &Hub, count: usize) {
-    let oldest = format!("SELECT id FROM letters ORDER BY id LIMIT {count}");
-    let script = format!(
-        "BEGIN IMMEDIATE;
-         UPDATE letters SET filed = id IN ({oldest});
-         UPDATE head SET filed_through = (SELECT coalesce(max(id), 0) FROM ({oldest})),
-                         unfiled = (SELECT count(*) FROM letters WHERE filed = 0);
-         COMMIT"
-    );
-    hub.sql(&script).await.unwrap();
-}
-
 #[tokio::test]
 async fn lists_are_the_same_however_many_letters_are_filed() {
     let (hub, coder, reviewer, ids) = six_tasks().await;
@@ -38,7 +25,7 @@ async fn lists_are_the_same_however_many_letters_are_filed() {
         (&coder, "me/tasks", "unfinished", [0, 1, 2, 3, 4, 5]),
     ];
     for filed in [0, 3, 6] {
-        file_only(&hub, filed).await;
+        hub.file_only(filed).await;
         for (caller, path, member, order) in lists {
             let page = caller.get(path).await.is(200);
             let shown = Vec::from_iter(page[member].list().iter().map(|item| item["task_id"].str()));
@@ -51,10 +38,20 @@ async fn lists_are_the_same_however_many_letters_are_filed() {
 async fn deadlines_pass_however_many_letters_are_filed() {
     for filed in [0, 3, 6] {
         let (hub, coder, _, ids) = six_tasks().await;
-        file_only(&hub, filed).await;
+        hub.file_only(filed).await;
         hub.admin.advance(2 * HOUR).await;
         for id in &ids {
             assert_eq!(coder.task(id).await["state"], "failed", "with {filed} filed");
         }
     }
+}
+
+#[tokio::test]
+async fn what_a_burst_leaves_unfiled_is_filed_with_no_further_letter() {
+    let (hub, coder, _) = pair_on(Hub::with().on_sqlite()).await;
+    futures_util::future::join_all((0..100).map(|_| coder.send("reviewer", "x"))).await;
+    hub.file_only(0).await;
+    hub.admin.advance(SECOND).await;
+    let file = rusqlite::Connection::open(hub.sqlite_file()).unwrap();
+    assert_eq!(file.query_one("SELECT sum(filed) FROM letters", [], |row| row.get(0)), Ok(100));
 }
