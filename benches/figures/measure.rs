@@ -44,8 +44,12 @@ impl Times {
         Times::of(runs, async || timed(once()).await).await
     }
 
+    pub fn percentile(&self, percent: usize) -> Duration {
+        self.0[self.0.len() * percent / 100]
+    }
+
     pub fn median(&self) -> Duration {
-        self.0[self.0.len() / 2]
+        self.percentile(50)
     }
 
     pub fn worst(&self) -> Duration {
@@ -55,7 +59,7 @@ impl Times {
 
 impl Display for Times {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} median, {} p99", ms(self.median()), ms(self.0[self.0.len() * 99 / 100]))
+        write!(f, "{} median, {} p99", ms(self.median()), ms(self.percentile(99)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A hub with 1,000,000 letters and 100,000 agents, against a tenth of that.
 
-use std::{cell::Cell, fs::File, process::Stdio, time::Duration};
+use std::{cell::Cell, collections::BTreeMap, fs::File, process::Stdio, time::Duration};
 
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
@@ -22,33 +22,47 @@ const ADMIN_PAGES: [&str; 7] = [
     "agents",
     "agents?q=no%20such%20skill",
 ];
+/// Short rounds, in which the two hubs take turns, so that the machine's drift falls on both alike.
+const ROUNDS: usize = 100;
 
-/// What each step takes, by its name.
+/// Notes, since a letter is erased only once it has ended.
+async fn filled(agents: usize, letters: usize) -> Kizuna {
+    let kizuna = Kizuna { notes: true, ..Kizuna::start().await };
+    crowd(&kizuna.hub, 2 * PARTIES..agents).await;
+    flood_and_drain(&kizuna, |sent| sent < letters).await;
+    kizuna
+}
+
+/// Takes each step a few times, and gives each time with the step's name.
 async fn steps(kizuna: &Kizuna) -> Vec<(String, Duration)> {
     let (mut agent, mut admin, body) =
         (Http::as_caller(&kizuna.recipients[0]).await, Http::as_caller(&kizuna.hub.admin).await, text(1_024));
-    let mut id = String::new();
-    let (mut sends, mut reads) = (Vec::new(), Vec::new());
-    for _ in 0..1_000 {
-        sends.push(
-            timed(async { id = task_ids(agent.send(&kizuna.recipients[0].id, &body).await)[0].to_owned() }).await,
-        );
-        reads.push(timed(agent.receive()).await);
+    let (mut id, mut steps) = (String::new(), Vec::new());
+    for _ in 0..5 {
+        let send = async { id = task_ids(agent.send(&kizuna.recipients[0].id, &body).await)[0].to_owned() };
+        steps.push(("send".to_owned(), timed(send).await));
+        steps.push(("inbox and ack".to_owned(), timed(agent.receive()).await));
     }
-    let mut steps = vec![
-        ("send".to_owned(), Times::from(sends).median()),
-        ("inbox and ack".to_owned(), Times::from(reads).median()),
-    ];
-    for (name, path) in [("task lookup".to_owned(), format!("tasks/{id}"))]
-        .into_iter()
-        .chain(ADMIN_PAGES.map(|page| (format!("`{page}`"), page.to_owned())))
-    {
-        steps.push((
-            name,
-            Times::of_whole(50, async || _ = admin.call(&format!("GET /api/v1/{path}"), "").await).await.median(),
-        ));
+    let pages = ADMIN_PAGES.map(|page| (format!("`{page}`"), page.to_owned()));
+    for (name, path) in [("task lookup".to_owned(), format!("tasks/{id}"))].into_iter().chain(pages) {
+        for _ in 0..5 {
+            steps.push((name.clone(), timed(admin.call(&format!("GET /api/v1/{path}"), "")).await));
+        }
     }
     steps
+}
+
+async fn compare_steps(hubs: [&Kizuna; 2]) {
+    let mut times: BTreeMap<String, [Vec<Duration>; 2]> = BTreeMap::new();
+    for place in [0, 1].repeat(ROUNDS) {
+        for (name, took) in steps(hubs[place]).await {
+            times.entry(name).or_default()[place].push(took);
+        }
+    }
+    for (name, times) in times {
+        let [small, large] = times.map(|times| Times::from(times).median());
+        row(&name, format!("{} → {} ({:.2} times)", ms(small), ms(large), large.div_duration_f64(small)));
+    }
 }
 
 /// A command's time with the database on disk and then in the system's cache, and its memory. Left to chance, a small
@@ -94,24 +108,13 @@ async fn sends_during(kizuna: &Kizuna, work: impl Future<Output = ()>) -> String
 }
 
 pub async fn run() {
-    // Notes, since a letter is erased only once it has ended.
-    let kizuna = Kizuna { notes: true, ..Kizuna::start().await };
-    let mut measured = Vec::new();
-    for (agents, letters) in [(2 * PARTIES..10_000, 100_000), (10_000..100_000, 900_000)] {
-        crowd(&kizuna.hub, agents).await;
-        flood_and_drain(&kizuna, |sent| sent < letters).await;
-        measured.push((
-            steps(&kizuna).await,
-            cold_and_warm(&kizuna.hub, &["audit", "export"]).await,
-            cold_and_warm(&kizuna.hub, &["audit", "verify"]).await,
-        ));
+    let (small, kizuna) = (filled(10_000, 100_000).await, filled(100_000, 1_000_000).await);
+    compare_steps([&small, &kizuna]).await;
+    for action in ["export", "verify"] {
+        let args = ["audit", action];
+        let times = [cold_and_warm(&small.hub, &args).await, cold_and_warm(&kizuna.hub, &args).await];
+        row(&format!("`audit {action}`"), times.join(" → "));
     }
-    let (small, large) = (&measured[0], &measured[1]);
-    for ((name, small), (_, large)) in small.0.iter().zip(&large.0) {
-        row(name, format!("{} → {} ({:.2} times)", ms(*small), ms(*large), large.div_duration_f64(*small)));
-    }
-    row("`audit export`", format!("{} → {}", small.1, large.1));
-    row("`audit verify`", format!("{} → {}", small.2, large.2));
     row("The file, per letter", format!("{} bytes", kizuna.hub.sqlite_file().metadata().unwrap().len() / 1_000_000));
 
     let admin = |path: &str, body: Value| {

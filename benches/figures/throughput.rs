@@ -84,13 +84,15 @@ async fn compare<const N: usize>(
         row(&format!("{what}: {name}"), spread(rounds.iter().map(|round| round[place]), show));
         if place > 0 {
             let ratios = rounds.iter().map(|round| round[0] / round[place]);
-            row(&format!("Kizuna over {name}"), spread(ratios, |ratio| format!("{ratio:.2}")));
+            row(&format!("{what}: Kizuna over {name}"), spread(ratios, |ratio| format!("{ratio:.2}")));
         }
     }
 }
 
 /// Measures a system that has just started, and stops it before the next one starts.
 async fn alone<Q>(start: impl Future<Output = Q>, measure: impl AsyncFnOnce(&Q) -> f64) -> f64 {
+    // Or it would pay for the files that the one before has left.
+    nix::unistd::sync();
     measure(&start.await).await
 }
 
@@ -118,11 +120,17 @@ pub async fn cycle() {
 }
 
 pub async fn latency() {
-    async fn median_seconds(queues: &impl Queues) -> f64 {
-        let (mut link, body) = (queues.sender(0).await, text(1_024));
-        Times::of_whole(5_000, async || queues.send(&mut link, 0, &body).await).await.median().as_secs_f64()
+    async fn seconds(queues: impl Future<Output = impl Queues>, percentile: usize) -> f64 {
+        alone(queues, async |queues| {
+            let (mut link, body) = (queues.sender(0).await, text(1_024));
+            let times = Times::of_whole(5_000, async || queues.send(&mut link, 0, &body).await).await;
+            times.percentile(percentile).as_secs_f64()
+        })
+        .await
     }
-    let round = async || [alone(Kizuna::start(), median_seconds).await, alone(Redis::start(), median_seconds).await];
-    let show = |seconds| ms(Duration::from_secs_f64(seconds));
-    compare("One client's synced send", [Kizuna::NAME, Redis::NAME], show, round).await;
+    for (name, percentile) in [("median", 50), ("p99", 99)] {
+        let round = async || [seconds(Kizuna::start(), percentile).await, seconds(Redis::start(), percentile).await];
+        let show = |seconds| ms(Duration::from_secs_f64(seconds));
+        compare(&format!("The {name} time of one client's send"), [Kizuna::NAME, Redis::NAME], show, round).await;
+    }
 }
