@@ -261,7 +261,12 @@ fn on_one_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 /// For whatever touches the store, which may block a thread.
 fn on_threads<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    finish(tokio::runtime::Builder::new_multi_thread(), work)
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    if crate::os::variable("TOKIO_WORKER_THREADS").is_none() {
+        // One core is left for the store's writer.
+        builder.worker_threads(std::thread::available_parallelism().map_or(1, |cores| cores.get().max(2) - 1));
+    }
+    finish(builder, work)
 }
 
 fn finish<T>(mut builder: tokio::runtime::Builder, work: impl Future<Output = Result<T>>) -> Result<T> {

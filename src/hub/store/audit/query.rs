@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Short pages keep memory flat, and let SQLite checkpoint between them.
-const EXPORT_PAGE: i64 = 2_000;
+const EXPORT_PAGE: i64 = 500;
 const CSV_HEADER: &str =
     "log_id,task_id,from,to,enqueued_at,dequeued_at,outcome,attempt_count,attempts_json,content_digest,note\n";
 

@@ -9,7 +9,8 @@ use crate::{
     },
 };
 
-const RECORDS_PER_PAGE: i64 = 2_000;
+/// Other requests wait while a page is checked.
+const RECORDS_PER_PAGE: i64 = 500;
 /// Few, since each may be half a megabyte.
 const LETTERS_PER_PAGE: i64 = 64;
 
