@@ -23,7 +23,7 @@ HEADER = """\
    64 KiB at a time, so what each kind of process runs is put together. A stale pattern costs only memory. */
 """
 # A pattern may take in this much code that was not run. Fewer, shorter patterns also outlive more edits.
-SPARE_BYTES = 4096
+SPARE_BYTES = 2048
 
 
 class Machine:
@@ -41,7 +41,7 @@ class Machine:
             env={"HOME": str(self.home), "PATH": "/usr/local/bin:/usr/bin:/bin", "KIZUNA_PORT": "0"},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=None if kind == "mcp" else subprocess.STDOUT,
             text=True,
         )
         self.processes.append(process)
@@ -89,6 +89,11 @@ class Agent:
 
 
 def work(machine: Machine) -> None:
+    # The first agent on a machine starts a hub, where callgrind cannot see it.
+    try:
+        Agent(machine, "first")
+    finally:
+        machine.command("stop")
     machine.serve("hub")
     coder, reviewer = Agent(machine, "coder"), Agent(machine, "reviewer")
     task = coder.call("send", to="reviewer", body="Review this", wait=1)["task_id"]
@@ -138,7 +143,7 @@ def main(program: Path) -> None:
         for kind in ["mcp", "commands", "box", "hub"]:
             chosen = tuple(prefixes(sizes, set(map(unhashed, machine.functions(kind)))))
             sizes = {name: size for name, size in sizes.items() if not name.startswith(chosen)}
-            patterns = "".join(f"    *(.text*.{prefix}*)\n" for prefix in chosen)
+            patterns = "".join(f"    *(.text.{prefix}* .text.unlikely.{prefix}*)\n" for prefix in chosen)
             script += f"  .text.{kind} : {{\n{patterns}  }}\n"
     LAYOUT.write_text(script + "} INSERT AFTER .text;\n")
 
