@@ -19,7 +19,8 @@ function hook(folder, event, ...options) {
     child.stderr.on("data", (text) => (output.stderr += text));
     child.on("error", () => resolve({ code: null, ...output }));
     child.on("close", (code) => resolve({ code, ...output }));
-    child.stdin.on("error", () => {}).end(JSON.stringify(event));
+    // OpenCode may exit before the hook has looked for its parent, and a waiter would then never end.
+    child.stdin.on("error", () => {}).end(JSON.stringify({ ...event, kizuna_host_pid: process.pid }));
   });
 }
 
