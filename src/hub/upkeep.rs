@@ -60,10 +60,11 @@ pub async fn catch_up(hub: &Hub) -> Result<Option<Time>> {
     if next_due().await?.is_some_and(|due| due <= now) {
         while !hub.stopping.is_cancelled() && store.write(timers::fire).await? {}
     }
-    if store.read().await?.head().await?.chores_at + HOUR <= now {
+    let head = store.read().await?.head().await?;
+    if head.chores_at + HOUR <= now {
         while !hub.stopping.is_cancelled() && store.write(chores).await? {}
     }
-    store.file_leftovers().await?;
+    store.file_leftovers(&head).await?;
     next_due().await
 }
 

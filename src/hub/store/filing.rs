@@ -20,9 +20,8 @@ const FEW_LETTERS: i64 = 64;
 
 impl Store {
     /// Only a commit files letters, and none may follow a burst.
-    pub async fn file_leftovers(&self) -> Result<()> {
-        let unfiled = self.read().await?.head().await?.unfiled;
-        if unfiled > FEW_LETTERS { self.write(async |_| Ok(())).await } else { Ok(()) }
+    pub async fn file_leftovers(&self, head: &Head) -> Result<()> {
+        if head.unfiled > FEW_LETTERS { self.write(async |_| Ok(())).await } else { Ok(()) }
     }
 }
 
