@@ -2,7 +2,10 @@
 
 use std::io::Write;
 
-use kizuna::agent::client::new_key;
+use kizuna::{
+    agent::client::new_key,
+    protocol::{KEY_HEADER, UNREAD_HEADER},
+};
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
@@ -105,12 +108,12 @@ impl Http {
     /// With the headers that the MCP tools add.
     pub async fn as_tools(api: &Api) -> Http {
         let plain = Http::as_caller(api).await;
-        Http { headers: plain.headers + "\r\nx-kizuna-unread: 1", is_keyed: true, ..plain }
+        Http { headers: format!("{}\r\n{UNREAD_HEADER}: 1", plain.headers), is_keyed: true, ..plain }
     }
 
     /// `start` is a method and a path.
     pub async fn begin(&mut self, start: &str, body: &str) {
-        let keyed = self.is_keyed.then(|| format!("{}\r\nidempotency-key: {}", self.headers, new_key()));
+        let keyed = self.is_keyed.then(|| format!("{}\r\n{KEY_HEADER}: {}", self.headers, new_key()));
         self.wire.write_http([start, keyed.as_ref().unwrap_or(&self.headers)], body).await;
     }
 
